@@ -1,0 +1,1 @@
+"""The methods that LeafBench compares, one file each."""

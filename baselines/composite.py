@@ -1,0 +1,13 @@
+"""Doing nothing: the row that every harmonizer has to beat."""
+
+from torch import Tensor
+
+from models.method import Method
+
+
+class Composite(Method):
+    name = "composite"
+    any_size = True
+
+    def forward(self, image: Tensor, mask: Tensor) -> Tensor:
+        return image

@@ -1,0 +1,28 @@
+"""DoveNet: Cong et al., "Deep Image Harmonization via Domain Verification", CVPR 2020.
+
+It follows the released code and its documented training command: instance norm, a learned verification head
+and a gradient penalty. Departures: dropout is off at test time, and real and generated images pass the
+discriminators as one batch, so spectral norm takes fewer power iterations a step.
+"""
+
+from torch import nn
+
+from models.adversarial import AdversarialHarmonizer
+from models.attention import Gate
+from models.critics import GlobalCritic, VerificationCritic
+from models.layers import initialise
+from models.method import Recipe, Scale
+from models.optim import hold_then_decay
+from models.unet import UNet
+
+
+class DoveNet(AdversarialHarmonizer):
+    name = "dovenet"
+    recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay)
+    l1_weight, adversarial_weight, penalty_weight = 100.0, 1.0, 10.0
+
+    def build(self, scale: Scale) -> nn.Module:
+        return initialise(UNet(scale, 4, attention=Gate))
+
+    def build_critics(self) -> list[nn.Module]:
+        return [GlobalCritic(self.scale), VerificationCritic(self.scale, learned_head=True)]

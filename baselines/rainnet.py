@@ -1,0 +1,46 @@
+"""RainNet: Ling et al., "Region-aware Adaptive Instance Normalization for Image Harmonization", CVPR 2021.
+
+It follows the released code, whose RAIN layer has learned vectors that the paper does not describe. The
+discriminators and losses are DoveNet's.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from baselines.dovenet import DoveNet
+from models.attention import Gate
+from models.layers import initialise
+from models.method import Recipe, Scale
+from models.optim import hold_then_decay
+from models.regions import fit_mask, paste, region_moments
+from models.unet import RegionNorm, UNet
+
+
+class Rain(RegionNorm):
+    """Gives the leaf's features the background's statistics, and standardises the background's."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.leaf_gain = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.leaf_shift = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.background_gain = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.background_shift = nn.Parameter(torch.zeros(channels, 1, 1))
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        mask = fit_mask(mask, x)
+        leaf_mean, leaf_std = region_moments(x, mask)
+        mean, std = region_moments(x, 1 - mask)
+        leaf = ((x - leaf_mean) * (std / leaf_std) + mean) * (1 + self.leaf_gain) + self.leaf_shift
+        background = (x - mean) * ((1 + self.background_gain) / std) + self.background_shift
+        return paste(leaf, background, mask).to(x.dtype)
+
+
+class RainNet(DoveNet):
+    name = "rainnet"
+    recipe = Recipe(batch=11, epochs=200, schedule=hold_then_decay)
+
+    def build(self, scale: Scale) -> nn.Module:
+        return initialise(UNet(scale, 3, decoder_norm=Rain, attention=Gate, bias=False))
+
+    def forward(self, image: Tensor, mask: Tensor) -> Tensor:
+        return paste(self.net(image, mask), image, mask)  # so the losses see the pasted image too

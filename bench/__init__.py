@@ -1,0 +1,1 @@
+"""LeafBench: compare, judge and use methods that generate plant-disease images."""

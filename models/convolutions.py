@@ -1,0 +1,104 @@
+"""Strided convolutions.
+
+In the innermost layers a few pixels meet millions of weights, and a CPU's convolution spends most of its time
+repacking them. Channels-last weights already are a matrix, so there the same sums are done as one product.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+FEW_PIXELS = 128  # in the whole batch, on the coarse side of the layer
+
+
+def as_matrix(weight: Tensor) -> Tensor:
+    """(A, B, k, k) as (A, k·k·B): a view, for channels-last weights."""
+    return weight.permute(0, 2, 3, 1).flatten(1)
+
+
+def _few(x: Tensor, stride: int = 1) -> bool:
+    return x.is_cpu and x[:, 0].numel() <= FEW_PIXELS * stride**2
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0) -> Tensor:
+    if not _few(x, stride):
+        return F.conv2d(x, weight, bias, stride, padding)
+    kernel = weight.shape[2]
+    windows = F.pad(x, [padding] * 4).unfold(2, kernel, stride).unfold(3, kernel, stride)
+    return F.linear(windows.permute(0, 2, 3, 4, 5, 1).flatten(3), as_matrix(weight), bias).permute(0, 3, 1, 2)
+
+
+class HalvingConv(nn.Conv2d):
+    """Stride 2, to ceil(n / 2) pixels. Uneven padding goes after the image, as in TensorFlow."""
+
+    def __init__(self, c_in: int, c_out: int, kernel: int, *, bias: bool = True) -> None:
+        super().__init__(c_in, c_out, kernel, stride=2, padding=(kernel - 2) // 2, bias=bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel = self.kernel_size[0]
+        bottom, right = (kernel % 2 + n % 2 for n in x.shape[2:])
+        x = F.pad(x, (0, right, 0, bottom)) if bottom or right else x
+        return convolve(x, self.weight, self.bias, 2, (kernel - 2) // 2)
+
+
+class DoublingConv(nn.ConvTranspose2d):
+    """The transpose of `HalvingConv`, cropped to the size that was halved."""
+
+    def __init__(self, c_in: int, c_out: int, kernel: int, *, bias: bool = True) -> None:
+        super().__init__(c_in, c_out, kernel, stride=2, padding=(kernel - 2) // 2, bias=bias)
+
+    def forward(self, x: Tensor, size: torch.Size) -> Tensor:  # type: ignore[override]
+        out = self._as_product(x) if _few(x) else super().forward(x)
+        return out if out.shape[2:] == size else out[..., : size[0], : size[1]]
+
+    def _as_product(self, x: Tensor) -> Tensor:
+        kernel = self.kernel_size[0]
+        patches = x.permute(0, 2, 3, 1).flatten(0, 2) @ as_matrix(self.weight)
+        patches = patches.view(len(x), -1, kernel**2, self.out_channels)
+        full = [2 * n + kernel % 2 for n in x.shape[2:]]
+        out = F.fold(patches.permute(0, 3, 2, 1).flatten(1, 2), full, kernel, padding=(kernel - 2) // 2, stride=2)
+        out = out if self.bias is None else out + self.bias.view(-1, 1, 1).to(out.dtype)
+        return out.contiguous(memory_format=torch.channels_last)
+
+
+class SpectralNorm(nn.Module):
+    """A convolution's largest singular value, by one power iteration a pass (Miyato et al., ICLR 2018)."""
+
+    u: Tensor
+
+    def __init__(self, c_out: int) -> None:
+        super().__init__()
+        self.register_buffer("u", F.normalize(torch.randn(c_out), dim=0))
+
+    def forward(self, weight: Tensor) -> Tensor:
+        matrix = as_matrix(weight)
+        with torch.autocast(weight.device.type, enabled=False):
+            v = F.normalize(self.u @ matrix.detach(), dim=0)
+            stretched = matrix @ v
+            if self.training:
+                self.u = F.normalize(stretched.detach(), dim=0)
+            return self.u @ stretched
+
+
+class PartialConv(nn.Conv2d):
+    """An unpadded 3×3 convolution over the valid pixels alone (Liu et al., ECCV 2018).
+
+    Without a mask it is an ordinary one. Spectral norm divides the output, which is far smaller than the weights.
+    """
+
+    def __init__(self, c_in: int, c_out: int, stride: int, *, bias: bool = True, spectral: bool = False) -> None:
+        super().__init__(c_in, c_out, 3, stride, bias=bias)
+        self.norm = SpectralNorm(c_out) if spectral else None
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:  # type: ignore[override]
+        """The output, which is 0 where a window holds no valid pixel, and the next layer's mask."""
+        gain = 1 / self.norm(self.weight) if self.norm else x.new_ones(())
+        bias = x.new_zeros(()) if self.bias is None else self.bias.view(1, -1, 1, 1)
+        if mask is not None:
+            x = x * mask.to(x.dtype)
+            share = F.avg_pool2d(mask, 3, self.stride[0])
+            mask = (share > 0).to(mask.dtype)
+            gain = gain / share.clamp_min(1 / 9)
+        out = convolve(x, self.weight, None, self.stride[0])
+        out = out * gain.to(out.dtype) + bias.to(out.dtype)
+        return (out if mask is None else out * mask.to(out.dtype)), mask

@@ -1,0 +1,35 @@
+"""Optimisers, the gradient step, and learning-rate schedules over the share of the budget spent."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
+
+
+def adam(*modules: nn.Module, lr: float, beta1: float = 0.5, weight_decay: float = 0.0) -> Adam:
+    parameters = [p for module in modules for p in module.parameters()]
+    return Adam(parameters, lr=lr, betas=(beta1, 0.999), weight_decay=weight_decay, fused=True)
+
+
+def descend(optimizer: Optimizer, loss: Tensor) -> None:
+    """One step down `loss`. Only this optimiser's parameters get gradients, so nothing needs freezing."""
+    optimizer.zero_grad()
+    with torch.autocast(loss.device.type, enabled=False):
+        loss.backward(inputs=[p for group in optimizer.param_groups for p in group["params"]])
+        optimizer.step()
+    torch.clear_autocast_cache()  # it holds low-precision copies of the weights from before the step
+
+
+def constant(progress: float) -> float:
+    return 1.0
+
+
+def hold_then_decay(progress: float) -> float:
+    """Constant for the first half, then linear to zero."""
+    return min(1.0, 2 * (1 - progress))
+
+
+def warm_cosine(progress: float) -> float:
+    """A short linear warm-up, then half a cosine to zero."""
+    return min(1.0, 0.1 + 30 * progress) * (1 + math.cos(math.pi * progress)) / 2
