@@ -1,0 +1,1 @@
+"""From photos as users bring them to a prepared set."""

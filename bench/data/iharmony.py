@@ -1,0 +1,110 @@
+"""Composites that were made elsewhere: iHarmony4 folders, and any folder with a manifest."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bench.console import in_parallel
+from bench.data.images import SUFFIXES, read_photo, resize, upright_shape, write_image
+from bench.data.layout import survey
+from bench.data.masks import check_mask, read_mask
+from bench.data.sources import UNLABELLED
+from bench.data.split import assign_splits
+from bench.data.twins import thumbnail, twin_groups
+from bench.errors import UserError
+from bench.files import slug
+from bench.seeds import SEED, derive
+from bench.tables import read_csv
+
+COLUMNS = ["composite", "mask", "real", "source", "label", "split", "method"]
+
+
+def has_composites(root: Path) -> bool:
+    return any(path.is_dir() for path in (root / "composite_images", *root.glob("*/composite_images")))
+
+
+def list_composites(root: Path, limit: int | None) -> pd.DataFrame:
+    """A manifest of `root` as it stands. `split` is empty where nothing gives one."""
+    if (root / "manifest.csv").exists():
+        table = read_csv(root / "manifest.csv")
+        if missing := [column for column in COLUMNS if column not in table]:
+            raise UserError(f"{root / 'manifest.csv'} lacks the columns {', '.join(missing)}.")
+    else:
+        table = _from_names(root)
+    photos = table.drop_duplicates("real").sort_values("real", key=lambda s: s.map(lambda x: derive(SEED, x)))
+    return table[table["real"].isin(photos.groupby("label").head(limit or len(photos))["real"])][COLUMNS]
+
+
+def _from_names(root: Path) -> pd.DataFrame:
+    places = survey(root)
+    pictures = {str(Path(p.name).with_suffix("")): p.name for p in places if p.path.suffix.lower() in SUFFIXES}
+    given = {}
+    for place in places:
+        split = place.path.stem.rpartition("_")[2].lower()
+        if place.path.suffix == ".txt" and split in ("train", "val", "test"):
+            for line in place.path.read_text(encoding="utf-8-sig").splitlines():
+                given[Path(line.strip().replace("\\", "/")).stem] = split
+    rows = []
+    for stem, name in pictures.items():
+        path = Path(stem)
+        if path.parent.name != "composite_images" or (given and path.name not in given):
+            continue
+        subset = path.parent.parent
+        mask = subset / "masks" / path.name.rsplit("_", 1)[0]
+        real = subset / "real_images" / path.name.rsplit("_", 2)[0]
+        for partner in mask, real:
+            if str(partner) not in pictures:
+                raise UserError(f"The composite {root / name} has no partner {root / partner}.*")
+        label, real_name = subset.name or UNLABELLED, pictures[str(real)]
+        rows.append([name, pictures[str(mask)], real_name, real_name, label, given.get(path.name), "given"])
+    if not rows:
+        raise UserError(f"{root} has no composites, or none that its list files name.")
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def convert(
+    table: pd.DataFrame, source: Path, root: Path, size: int
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    """Write the set at `size`. Returns its leaves, its manifest and the photos set aside."""
+    set_aside = {}
+
+    def convert_photo(item: tuple[int, pd.DataFrame]) -> list[dict[str, object]]:
+        number, rows = item
+        path = source / rows["real"].iloc[0]
+        name, made = f"{number:05d}-{slug(path.stem)}", []
+        try:
+            real = resize(read_photo(path, 2 * size), size)
+            composites = {x: resize(read_photo(source / x, 2 * size), size) for x in rows["composite"]}
+        except UserError as error:
+            set_aside[rows["source"].iloc[0]] = str(error)
+            return []
+        write_image(root / f"real_images/{name}.png", real)
+        for leaf, (mask_name, variants) in enumerate(rows.groupby("mask")):
+            mask = read_mask(source / mask_name)
+            check_mask(mask, source / mask_name, upright_shape(path), path)
+            mask, stem = resize(mask, size), f"{name}_{leaf + 1}"
+            write_image(root / f"masks/{stem}.png", mask)
+            for variant, row in enumerate(variants.to_dict("records"), 1):
+                composite = real.copy()  # JPEG noise and resizing leave the two backgrounds slightly apart
+                composite[mask] = composites[row["composite"]][mask]
+                row |= {"composite": f"composite_images/{stem}_{variant}.png", "mask": f"masks/{stem}.png"}
+                write_image(root / row["composite"], composite)
+                made.append(row | {"real": f"real_images/{name}.png", "leaf": leaf, "thumbnail": thumbnail(real)})
+        return made
+
+    photos = list(enumerate((rows for _, rows in table.groupby("real")), 1))
+    made = pd.DataFrame([row for rows in in_parallel(convert_photo, photos, "Reading composites") for row in rows])
+    if made.empty:
+        raise UserError("\n".join([f"No composite in {source} can be read:", *set_aside.values()]))
+    first = made.drop_duplicates("real")
+    made["group"] = made["real"].map(
+        dict(zip(first["real"], twin_groups(list(first["thumbnail"]), list(first["source"])), strict=True))
+    )
+    sides = made.rename(columns={"split": "given"}).drop_duplicates(["real", "given"])
+    made = made.join(assign_splits(sides).rename("side"))
+    made["split"] = made.groupby(["real", "split"], dropna=False)["side"].transform("first")
+    leaked = made[made["split"].isna()]
+    set_aside |= dict.fromkeys(leaked["source"], "it has a twin on another side of the given split")
+    made = made.drop(leaked.index)
+    leaves = made.drop_duplicates("mask")[["real", "mask", "source", "leaf", "label", "group", "split"]]
+    return leaves, made[COLUMNS], set_aside

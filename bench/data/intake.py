@@ -1,0 +1,77 @@
+"""Reads every photo and mask once, writes them at the set's size, and splits them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.console import in_parallel
+from bench.data.images import read_photo, resize, write_image
+from bench.data.sources import Photo
+from bench.data.split import assign_splits
+from bench.data.twins import thumbnail, twin_groups
+from bench.errors import UserError
+from bench.files import slug
+
+MIN_PIXELS = 4  # of a leaf, and of its background, at the set's size
+
+
+@dataclass
+class _Read:
+    photo: Photo
+    rows: list[dict[str, object]] = field(default_factory=list)
+    thumbnail: np.ndarray | None = None
+    set_aside: str | None = None
+    mask_error: str | None = None
+
+
+def take_in(photos: list[Photo], root: Path, size: int) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The table of leaves, and the reason for each photo that was set aside."""
+    reads = in_parallel(lambda item: _read(*item, root, size), list(enumerate(photos, 1)), "Reading photos")
+    if errors := [read.mask_error for read in reads if read.mask_error]:
+        raise UserError("\n".join([*errors, "Mend or remove these annotations, then run the command again."]))
+    set_aside = {read.photo.name: read.set_aside for read in reads if read.set_aside}
+    usable = [read for read in reads if read.thumbnail is not None and read.rows]
+    if not usable:
+        return pd.DataFrame(columns=["source"]), set_aside
+
+    names = [read.photo.name for read in usable]
+    table = pd.DataFrame({"source": names, "label": [read.rows[0]["label"] for read in usable]})
+    table["given"] = [read.photo.split for read in usable]
+    table["group"] = twin_groups([read.thumbnail for read in usable if read.thumbnail is not None], names)
+    table["split"] = assign_splits(table)
+    leaves = pd.DataFrame([row for read in usable for row in read.rows])
+    leaves = leaves.merge(table[["source", "group", "split"]], on="source")
+    for row in leaves[leaves["split"].isna()].itertuples():
+        set_aside[row.source] = "it has a twin on another side of the given split"
+        (root / row.real).unlink(missing_ok=True)
+        (root / row.mask).unlink()
+    return leaves.dropna(subset="split").reset_index(drop=True), set_aside
+
+
+def _read(number: int, photo: Photo, root: Path, size: int) -> _Read:
+    read = _Read(photo)
+    try:
+        pixels = resize(read_photo(photo.path, at_least=2 * size), size)
+    except UserError as error:
+        read.set_aside = str(error).removeprefix(str(photo.path)).strip()
+        return read
+    try:
+        masks = [resize(mask, size) for mask in photo.leaves()]
+    except UserError as error:
+        read.mask_error = str(error)
+        return read
+
+    name = f"{number:05d}-{slug(photo.path.stem)}"
+    for leaf, mask in enumerate(masks):
+        if MIN_PIXELS <= np.count_nonzero(mask) <= mask.size - MIN_PIXELS:
+            paths = {"real": f"real_images/{name}.png", "mask": f"masks/{name}_{leaf + 1}.png"}
+            write_image(root / paths["mask"], mask)
+            read.rows.append({**paths, "source": photo.name, "leaf": leaf, "label": photo.label(leaf)})
+    if read.rows:
+        write_image(root / f"real_images/{name}.png", pixels)
+        read.thumbnail = thumbnail(pixels)
+    else:
+        read.set_aside = f"its leaf, or its background, vanishes at {size} px"
+    return read
