@@ -39,9 +39,7 @@ class LightTransfer(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.light = nn.Sequential(nn.Linear(LIGHT_CODE, 4 * channels), leaky_relu())
-        self.split = nn.Sequential(
-            reflect_conv(channels, 3 * channels, 3), nn.GroupNorm(3, 3 * channels), leaky_relu()
-        )
+        self.split = nn.Sequential(reflect_conv(channels, 3 * channels, 3), nn.GroupNorm(3, 3 * channels), leaky_relu())
 
     def forward(self, x: Tensor, codes: Tensor, mask: Tensor) -> Tensor:
         """`codes` is (2, B, 8): the leaf's light, then the background's."""

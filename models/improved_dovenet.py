@@ -65,5 +65,3 @@ class ImprovedDoveNet(SeUNet):
 
     def build_critics(self) -> list[nn.Module]:
         return [GlobalCritic(self.scale), VerificationCritic(self.scale, learned_head=False)]
-
-

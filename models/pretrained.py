@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 VGG = "timm/vgg16.tv_in1k"
 INCEPTION = "timm/inception_v3.tv_in1k"
-DINO = "facebook/dinov2-small"
-ALL = (VGG, INCEPTION, DINO)
+SAM = "facebook/sam2.1-hiera-tiny"
+CLASSIFIER = "timm/resnet18.a1_in1k"
+ALL = (VGG, INCEPTION, SAM, CLASSIFIER)
 
 WEIGHTS = "model.safetensors"
 CONFIG = "config.json"

@@ -57,9 +57,7 @@ class ResnetGenerator(nn.Module):
     def __init__(self, scale: Scale, *, antialias: bool = False) -> None:
         super().__init__()
         narrow, middle, wide = map(scale.channels, (64, 128, 256))
-        self.layers = nn.Sequential(
-            nn.ReflectionPad2d(3), nn.Conv2d(3, narrow, 7), InstanceNorm(narrow), nn.ReLU()
-        )
+        self.layers = nn.Sequential(nn.ReflectionPad2d(3), nn.Conv2d(3, narrow, 7), InstanceNorm(narrow), nn.ReLU())
         for c_in, c_out in (narrow, middle), (middle, wide):
             self.layers.extend([nn.Conv2d(c_in, c_out, 3, 1 if antialias else 2, 1), InstanceNorm(c_out), nn.ReLU()])
             if antialias:

@@ -53,7 +53,12 @@ def prepare(
     else:
         found = read_source(folder, masks).limited(limit)
         contents = found.fingerprint()
-    inputs = {"size": size, "limit": limit, "composites": composites, "hash_of_the_photos_and_masks": contents}
+    inputs = {
+        "size": size,
+        "limit": limit,
+        "composites": composites,
+        "hash_of_the_photos_and_masks": contents,
+    }
 
     with claim(out, "set"):
         if (out / RECORD).exists():
@@ -72,12 +77,34 @@ def prepare(
         record = {
             "size": size,
             "hash": fingerprint([out / name for name in ("manifest.csv", "leaves.csv", *pictures)], []),
-            "drawn": (folder / SAMPLE_RECORD).exists() or (folder / RECORD).exists() and PreparedSet.open(folder).drawn,
+            "drawn": (folder / SAMPLE_RECORD).exists()
+            or ((folder / RECORD).exists() and PreparedSet.open(folder).drawn),
             "origin": os.path.relpath(folder.resolve(), out.resolve()),
             "masks": os.path.relpath(masks.resolve(), out.resolve()) if masks else None,
         }
         write_record(out / RECORD, record | {"inputs": inputs, "summary": summary})
     return PreparedSet.open(out)
+
+
+def open_or_prepare(
+    source: str | Path,
+    out: Path,
+    *,
+    size: int | None,
+    limit: int | None,
+    masks: str | Path | None,
+    default_size: int,
+    default_limit: int | None = None,
+    composites: bool = True,
+) -> PreparedSet:
+    """A set that is already prepared is used as it is, unless another size or a limit is asked for."""
+    if (Path(source) / RECORD).exists():
+        given = PreparedSet.open(Path(source))
+        if size in (None, given.size) and limit is None:
+            return given
+        default_size = given.size
+    size, limit = size or default_size, limit or default_limit
+    return prepare(source, out, size=size, limit=limit, masks=masks, composites=composites)
 
 
 def _from_photos(
@@ -115,7 +142,10 @@ def _write_tables(out: Path, leaves: pd.DataFrame, manifest: pd.DataFrame) -> No
     tiles = []
     for row in leaves.sample(min(24, len(leaves)), random_state=SEED).sort_values("label").itertuples():
         made = [read_photo(out / name) for name in manifest["composite"][manifest["mask"] == row.mask]]
-        tiles += [outlined(read_photo(out / row.real), read_mask(out / row.mask)), *[*made, None, None, None][:3]]
+        tiles += [
+            outlined(read_photo(out / row.real), read_mask(out / row.mask)),
+            *[*made, None, None, None][:3],
+        ]
     write_image(out / "contact-sheet.jpg", contact_sheet(tiles, columns=12))
 
 

@@ -1,0 +1,1 @@
+"""New diseased images: leaf pastes, lesion grafts, and the test of their use to a classifier."""

@@ -1,0 +1,60 @@
+"""Distances between two sets of features, each (n, d). Sums are in float64."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from bench.errors import UserError
+
+
+def _checked(*sets: np.ndarray) -> list[np.ndarray]:
+    if (fewest := min(map(len, sets))) < 2:
+        raise UserError(f"FID and KID need at least 2 images on each side, and one side has {fewest}.")
+    return [np.asarray(features, np.float64) for features in sets]
+
+
+def fid(a: np.ndarray, b: np.ndarray) -> float:
+    """Fréchet distance. With Σ = XᵀX, the trace of √(Σ₁Σ₂) is the sum of the singular values of X₁X₂ᵀ."""
+    a, b = _checked(a, b)
+    x, y = ((z - z.mean(0)) / np.sqrt(len(z) - 1) for z in (a, b))
+    x, y = (np.linalg.qr(z, mode="r") if len(z) > z.shape[1] else z for z in (x, y))  # same Σ, fewer rows
+    spread = np.sum(x**2) + np.sum(y**2) - 2 * np.linalg.svd(x @ y.T, compute_uv=False).sum()
+    return max(0.0, float(np.sum((a.mean(0) - b.mean(0)) ** 2) + spread))
+
+
+@dataclass(frozen=True)
+class Kid:
+    value: float
+    without: tuple[list[float], list[float]]  # its value without each image of either side, for the jackknife
+
+
+def kid(a: np.ndarray, b: np.ndarray) -> Kid:
+    """The unbiased squared MMD under the cubic kernel (Bińkowski et al., 2018), over the whole sets."""
+    a, b = _checked(a, b)
+    aa, bb, ab = ((x @ y.T / a.shape[1] + 1) ** 3 for x, y in ((a, a), (b, b), (a, b)))
+    rows_a, rows_b = aa.sum(1) - aa.diagonal(), bb.sum(1) - bb.diagonal()
+    within_a, within_b = (rows.sum() / (len(rows) * (len(rows) - 1)) for rows in (rows_a, rows_b))
+
+    def without_each(rows: np.ndarray, cross: np.ndarray, other_within: float) -> list[float]:
+        n, m = cross.shape
+        if n < 3:
+            return []
+        within = (rows.sum() - 2 * rows) / ((n - 1) * (n - 2))
+        return (within + other_within - 2 * (cross.sum() - cross.sum(1)) / ((n - 1) * m)).tolist()
+
+    without = without_each(rows_a, ab, within_b), without_each(rows_b, ab.T, within_a)
+    return Kid(float(within_a + within_b - 2 * ab.mean()), without)
+
+
+def precision_recall(real: np.ndarray, generated: np.ndarray, k: int = 3) -> tuple[float, float]:
+    """Kynkäänniemi et al., 2019: the share of each set that lies within the other's k-neighbour balls."""
+    real_radius, generated_radius = (np.sort(cdist(x, x), 1)[:, k] for x in (real, generated))
+    between = cdist(generated, real)
+    precision, recall = (between <= real_radius).any(1), (between <= generated_radius[:, None]).any(0)
+    return float(precision.mean()), float(recall.mean())
+
+
+def nearest_distance(features: np.ndarray, others: np.ndarray, skip: int = 0) -> np.ndarray:
+    """From each row to the nearest of `others`, passing over the `skip` nearest."""
+    return np.sort(cdist(features, others), 1)[:, min(skip, len(others) - 1)]

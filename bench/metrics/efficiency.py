@@ -1,0 +1,86 @@
+"""Parameters, FLOPs, latency and memory of what inference needs, in float32, at batch 1."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from bench.registry import method_class
+from bench.training.device import hardware, place, synchronize
+from models.method import Method, Scale
+
+
+def _example(size: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    mask = torch.zeros(1, 1, size, size, device=device)
+    mask[..., size // 4 : -size // 4, size // 4 : -size // 4] = 1
+    image = torch.rand(1, 3, size, size, device=device) * 2 - 1
+    return image.contiguous(memory_format=torch.channels_last), mask
+
+
+def size_of(kind: type[Method], scale: Scale | None = None) -> dict[str, float]:
+    """`params`, and `gflops` at two FLOPs a multiply-add. By default, of the full network at 256×256."""
+    with torch.device("meta") as meta, FlopCounterMode(display=False) as counter:
+        method = kind(scale or Scale()).eval()
+        method(*_example(method.scale.size, meta))
+    return {"params": sum(p.numel() for p in method.parameters()), "gflops": counter.get_total_flops() / 1e9}
+
+
+def median_seconds(work: Callable[[], object], device: torch.device, seconds: float = 0.5) -> float:
+    """Of at least three calls, after a warm-up."""
+    times: list[float] = []
+    while len(times) < 4 or (sum(times[1:]) < seconds and len(times) < 200):
+        began = time.perf_counter()
+        work()
+        synchronize(device)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[1:])
+
+
+def latency_ms(method: Method, device: torch.device) -> float:
+    """At the size that the method was built for."""
+    example = _example(method.scale.size, device)
+    place(method, device).eval()
+    with torch.inference_mode():
+        return 1000 * median_seconds(lambda: method(*example), device)
+
+
+def measure(name: str, device: torch.device) -> dict[str, Any]:
+    """The efficiency table's row, from a fresh process in which nothing else holds memory."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-m", __name__, name, str(device)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"its process ended with {done.returncode}")
+    return size_of(method_class(name)) | json.loads(done.stdout.splitlines()[-1])
+
+
+def _measure_here(name: str, device: torch.device) -> dict[str, Any]:
+    kind, process, finished = method_class(name), psutil.Process(), threading.Event()
+    resident = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not finished.wait(0.001):
+            resident.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    method = place(kind(Scale()), device).eval()
+    with torch.inference_mode():
+        output = method(*_example(method.scale.size, device))
+    resident.append(process.memory_info().rss)
+    finished.set()
+    peak = torch.cuda.max_memory_allocated(device) if output.is_cuda else max(resident) - resident[0]
+    timing = {"latency_ms": latency_ms(method, device), "memory_mb": peak / 2**20}
+    return timing | {"device": device.type, "hardware": hardware(device)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(_measure_here(sys.argv[1], torch.device(sys.argv[2]))))

@@ -1,0 +1,1 @@
+"""Tables, plots and pages, built from the scores that a run has stored."""

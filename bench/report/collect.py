@@ -1,0 +1,109 @@
+"""Gathers the entries of one or several runs into tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bench.data.prepared import DRAWN_NOTE
+from bench.errors import UserError
+from bench.files import read_record
+from bench.report import rows
+from bench.report.columns import LAYOUTS
+from bench.report.rows import Model
+from bench.runs.folder import Entry, Run
+
+FULL_MODEL = "improved-dovenet"
+_FACTS = (
+    "budget",
+    "images_seen",
+    "recipe_share",
+    "train_seconds",
+    "size",
+    "width",
+    "device",
+    "hardware",
+    "seed",
+)
+
+
+@dataclass(frozen=True)
+class Collection:
+    settings: dict[str, Any]
+    models: dict[str, list[Model]]  # by table
+    tables: dict[str, pd.DataFrame]
+    remarks: list[str]
+
+
+def collect(runs: Sequence[Run]) -> Collection:
+    settings = _shared_settings(runs)
+    unique: dict[tuple[str, str, int | None], Entry] = {}
+    for entry in sorted((entry for run in runs for entry in run.entries()), key=lambda entry: bool(entry.error)):
+        unique.setdefault((entry.track, entry.model, entry.seed), entry)
+    entries = list(unique.values())
+
+    ablations = [entry for entry in entries if entry.track == "ablation"]
+    if ablations and all(entry.model != FULL_MODEL for entry in ablations):  # on one budget, it is trained once
+        ablations += [e for e in entries if e.model == FULL_MODEL and e.budget in {a.budget for a in ablations}]
+    translators = [
+        e for e in entries if e.track != "ablation" and (e.scores("translation") or e.track == "translation")
+    ]
+    models = {
+        "harmonization": _by_model((e for e in entries if e.track == "harmonization"), "harmonization"),
+        "ablation": _by_model(ablations, "harmonization"),
+        "translation": _by_model(translators, "translation"),
+    }
+    tables = {
+        "harmonization": rows.harmonization_table(models["harmonization"]).drop(
+            columns=["mse_raw", "mse_raw_low", "mse_raw_high", "mse_raw_std"], errors="ignore"
+        ),
+        "ablation": rows.harmonization_table(models["ablation"]),
+        "translation": rows.translation_table(models["translation"], settings.get("target_class", "")),
+        "diversity": rows.diversity_table(models["translation"]),
+        "efficiency": _efficiency(runs),
+        "breakdown": rows.breakdown_table(models["harmonization"]),
+    }
+    stamp = {"data_hash": settings["data_hash"], "data": DRAWN_NOTE if runs[0].drawn else "photos"}
+    for name, table in tables.items():
+        table = table.assign(size=256 if name == "efficiency" else settings["size"], **stamp)
+        tables[name] = _ordered(name, table.assign(fid_network=settings["fid_network"]) if "fid" in table else table)
+    return Collection(settings, models, tables, list(dict.fromkeys(x for run in runs for x in run.remarks)))
+
+
+def _shared_settings(runs: Sequence[Run]) -> dict[str, Any]:
+    shared: dict[str, tuple[Any, Run]] = {}
+    for run in runs:
+        origins = {f"weights of {model}": origin for model, origin in run.weights.items()}
+        for key, value in (run.settings | origins).items():
+            first_value, first = shared.setdefault(key, (value, run))
+            if value != first_value:
+                raise UserError(
+                    f"{first.root} and {run.root} cannot share a table, being from different sets or protocols: "
+                    f"{key.replace('_', ' ')} is {first_value} in one and {value} in the other."
+                )
+    return {key: value for run in runs for key, value in run.settings.items()}
+
+
+def _by_model(entries: Iterable[Entry], stage: str) -> list[Model]:
+    groups = defaultdict(list)
+    for entry in entries:
+        if entry.error or entry.scores(stage):
+            groups[entry.model].append(entry)
+    return [Model(name, sorted(group, key=lambda e: e.seed or 0), stage) for name, group in groups.items()]
+
+
+def _efficiency(runs: Sequence[Run]) -> pd.DataFrame:
+    files = {file.stem: file for run in reversed(runs) for file in sorted(run.root.glob("efficiency/[!.]*.json"))}
+    table = pd.DataFrame([{"model": model, **read_record(file)} for model, file in files.items()])
+    if "error" in table:
+        table["note"] = "failed: " + table["error"]
+    return table.sort_values("latency_ms", ignore_index=True) if "latency_ms" in table else table
+
+
+def _ordered(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """The shown columns first, and always all of them; then their intervals; then how the row was made."""
+    shown = [column.key for column in LAYOUTS[name].columns]
+    facts = [key for key in (*_FACTS, "data_hash", "data") if key in table and key not in shown]
+    return table.reindex(columns=[*shown, *(key for key in table if key not in (*shown, *facts)), *facts])

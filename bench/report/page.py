@@ -1,0 +1,51 @@
+"""Tables as HTML, and the self-contained report."""
+
+import base64
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader
+from markupsafe import Markup
+
+from bench.report.columns import LAYOUTS, Layout
+from bench.report.text import context
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+Grid = list[tuple[str, list[Path]]]  # columns of pictures, each under a heading
+
+_templates = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+
+
+def data_url(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
+
+
+def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Markup:
+    """A sortable table with its caption and plots. It needs `table.css` and `table.js` on the page."""
+    return Markup(
+        _templates.get_template("table.html").render(
+            layout=layout,
+            columns=layout.shown(table),
+            rows=[row for _, row in table.iterrows()],
+            context=context(table),
+            plots={name: data_url(png) for name, png in plots.items()},
+        )
+    )
+
+
+def plots_of(folder: Path, table: str) -> dict[str, bytes]:
+    return {path.stem: path.read_bytes() for path in sorted(folder.glob(f"plots/{table}*.png"), key=lambda p: p.stem)}
+
+
+def report_page(folder: Path, tables: Mapping[str, pd.DataFrame], remarks: list[str], grids: Mapping[str, Grid]) -> str:
+    sections = {
+        name: {"title": LAYOUTS[name].title, "board": board(LAYOUTS[name], table, plots_of(folder, name))}
+        for name, table in tables.items()
+    }
+    embedded = {
+        name: [(heading, [data_url(path.read_bytes()) for path in paths]) for heading, paths in grid]
+        for name, grid in grids.items()
+    }
+    return _templates.get_template("report.html").render(sections=sections, remarks=remarks, grids=embedded)

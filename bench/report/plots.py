@@ -1,0 +1,117 @@
+"""Plots of the tables. None shows a photo, so all can be published."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bench.files import atomic
+from bench.report.collect import Collection
+from bench.report.columns import LAYOUTS, Column
+from bench.tables import read_csv
+
+GREEN, GREY, ORANGE = "#2e7d4f", "#9aa5a0", "#d9822b"
+
+matplotlib.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "font.size": 9, "axes.titlesize": 10})
+
+
+def plain(text: object) -> str:
+    """Matplotlib reads what stands between dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with atomic(path) as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(temporary, dpi=110, metadata={"Software": None})
+
+
+def _panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, list[Any]]:
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1, **options) for i in range(count)]
+
+
+def bars(table: pd.DataFrame, columns: list[Column], names: str = "model") -> Figure:
+    """A panel a metric and a bar a row, with its 95% interval: the study's Figure 11."""
+    figure = Figure((1.6 + 2.4 * len(columns), 1.0 + 0.27 * len(table)), layout="constrained")
+    plainly = table[names].isin(["composite", "healthy", "raw-paste", "real-train", "real", "all-real"])
+    for axes, column in zip(figure.subplots(1, len(columns), sharey=True, squeeze=False)[0], columns, strict=True):
+        places = -np.arange(len(table))
+        axes.barh(places, table[column.key] * column.scale, color=np.where(plainly, GREY, GREEN))
+        if f"{column.key}_low" in table:
+            ends = (table[f"{column.key}_{end}"] * column.scale for end in ("low", "high"))
+            axes.hlines(places, *ends, color="black", linewidth=1)
+        axes.set(title=column.title, yticks=places, yticklabels=list(map(plain, table[names])))
+    return figure
+
+
+def quality_against_latency(table: pd.DataFrame, quality: Column) -> Figure:
+    figure, (axes,) = _panels(1, 1, (7.5, 4.2))
+    colours = matplotlib.colormaps["tab20"].colors  # type: ignore[attr-defined]
+    for i, row in enumerate(table.to_dict("records")):
+        point = row["trained_latency_ms"], row[quality.key] * quality.scale
+        axes.scatter(*point, s=55, color=colours[2 * i % 19], marker="osD^"[i % 4], label=plain(row["model"]))
+    axes.set(xscale="log", xlabel="Latency of the trained network, ms ↓", ylabel=quality.title)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def loss_curves(curves: Mapping[str, pd.DataFrame]) -> Figure:
+    figure, panels = _panels(len(curves), 4, (3.0, 2.2) if len(curves) > 1 else (6, 3.5))
+    for axes, (name, curve) in zip(panels, curves.items(), strict=True):
+        losses = curve.drop(columns=["step", "seconds"])
+        axes.plot(curve["step"], losses, linewidth=1, label=list(losses))
+        axes.set(title=plain(name), xlabel="step")
+        axes.set_yscale(*(["log"] if (losses > 0).all(axis=None) else ["asinh"]))
+        axes.minorticks_off()
+        axes.legend(fontsize=7, frameon=False)
+    return figure
+
+
+def embeddings(points: Mapping[str, Any], label: str) -> Figure:
+    """The study's Figure 10: real and generated images in a 3-D t-SNE, a panel a model."""
+    figure, panels = _panels(len(points), 5, (2.4, 2.4), projection="3d")
+    for axes, (name, (real, generated)) in zip(panels, points.items(), strict=True):
+        dots = [axes.scatter(*np.transpose(x), s=7, color=c) for x, c in ((real, GREEN), (generated, ORANGE))]
+        axes.set(title=plain(name), xticks=[], yticks=[], zticks=[])
+    figure.legend(dots, [f"real {plain(label)}", "generated"], loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def figures(collection: Collection) -> Iterator[tuple[str, Figure]]:
+    """Each under a name that starts with its table's."""
+    panels = {
+        "harmonization": ("fmse", "lpips", "relit", "symptoms"),
+        "ablation": ("fmse", "mse_raw", "lpips", "fid"),
+        "translation": ("kid", "fid", "called_diseased", "ssim"),
+        "efficiency": ("params", "gflops", "latency_ms", "memory_mb"),
+    }
+    for name, keys in panels.items():
+        table = collection.tables[name].dropna(subset=keys[0])
+        shown = {column.key: column for column in LAYOUTS[name].shown(table)}
+        if table.empty:
+            continue
+        yield name, bars(table, [shown[key] for key in keys if key in shown])
+        if name in ("harmonization", "translation"):
+            timed = table.dropna(subset="trained_latency_ms")
+            if len(timed) > 1:
+                yield f"{name}-latency", quality_against_latency(timed, shown[keys[0]])
+    for name, models in collection.models.items():
+        trained = [m for m in models if m.scored and (name != "translation" or m.scored[0].track == name)]
+        files = {model.name: model.scored[0].folder / "losses.csv" for model in trained}
+        if curves := {model: read_csv(file) for model, file in files.items() if file.exists()}:
+            yield f"{name}-losses", loss_curves(curves)
+    spreads = {m.name: found[0] for m in collection.models["translation"] if (found := m.overall("diversity"))}
+    for number, label in enumerate(collection.tables["diversity"]["label"].unique(), 1):
+        yield (
+            f"diversity-{number}",
+            embeddings({m: x[label]["points"] for m, x in spreads.items() if label in x}, label),
+        )

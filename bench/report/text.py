@@ -1,0 +1,96 @@
+"""Tables as terminal output and as Markdown."""
+
+import re
+from collections.abc import Mapping
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+
+from bench.console import console, say
+from bench.report.columns import LAYOUTS, Layout
+
+WIDE = 200  # a log or a pipe has no width of its own
+
+
+def context(table: pd.DataFrame) -> str:
+    """One line on how a table's rows were made."""
+
+    def values(key: str) -> list[str]:
+        return [str(x) for x in table[key].dropna().unique() if x != ""] if key in table else []
+
+    parts = [f"Made from a {x}" for x in values("data") if x != "photos"]
+    parts += [f"{x} px" for x in values("size")]
+    parts += [f"width ×{x}" for x in values("width") if float(x) != 1]
+    parts += [f"training: {' or '.join(values('budget'))}"] if values("budget") else []
+    parts += values("hardware")
+    trained = table[table["images_seen"] > 0] if "images_seen" in table else table[:0]
+    if len(trained):
+        seeds = sorted({int(float(seed)) for cell in trained["seed"] for seed in str(cell).split()})
+        parts.append(f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}")
+    parts += [f"features: {x}" for x in values("fid_network")]
+    parts += [
+        f"the classifier is right on {float(x):.0%} of real test photos" for x in values("classifier_accuracy")[:1]
+    ]
+    return " · ".join(parts + [f"set {x}" for x in values("data_hash")])
+
+
+def print_table(layout: Layout, table: pd.DataFrame) -> None:
+    """As many columns as fit the terminal, and the notes beneath."""
+    width = console.width if console.is_terminal else WIDE
+    shown, used = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False), 0
+    cells, columns = [], [column for column in layout.shown(table) if column.key != "note"]
+    for column in columns:
+        texts = [column.text(value) for value in table[column.key]]
+        needed = max(map(len, [*texts, *column.title.split()]))
+        used += needed + 2
+        if used > width:
+            break
+        shown.add_column(column.title, justify="right" if column.format else "left", width=needed)
+        cells.append(texts)
+    for row in zip(*cells, strict=True):
+        shown.add_row(*row)
+    say(f"\n{layout.title}", "bold")
+    say(context(table), "dim")
+    console.print(shown, width=width, crop=False) if console.is_terminal else _print_wide(shown)
+    notes: dict[str, list[str]] = {}
+    for name, note in zip(table.iloc[:, 0], table["note"].fillna(""), strict=True) if "note" in table else ():
+        for part in filter(None, note.split("; ")):
+            notes.setdefault(part, []).append(name)
+    for note, names in notes.items():
+        say(
+            f"  {note[0].upper()}{note[1:]}: {', '.join(names)}",
+            "red" if note.startswith("failed") else "yellow",
+        )
+
+
+def _print_wide(table: Table) -> None:
+    before, console.width = console.width, WIDE
+    console.print(table)
+    console.width = before
+
+
+def escape(text: str) -> str:
+    """So that Markdown shows it as typed."""
+    entities = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " ", "\r": " "}
+    return re.sub(r"[&<>\n\r\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])", lambda m: entities.get(m[0], "\\" + m[0]), text)
+
+
+def markdown(tables: Mapping[str, pd.DataFrame], remarks: list[str], plots: list[str]) -> str:
+    lines = [
+        "# LeafBench results",
+        "",
+        "Brackets hold 95% intervals; ± is the standard deviation over seeds.",
+        "",
+    ]
+    lines += [line for remark in remarks for line in (escape(remark), "")]
+    for name, table in tables.items():
+        layout, columns = LAYOUTS[name], LAYOUTS[name].shown(table)
+        lines += [f"## {layout.title}", "", layout.caption, "", escape(context(table)), ""]
+        grid = [[c.title for c in columns], ["--:" if c.format else "---" for c in columns]]
+        grid += [
+            [f"{escape(c.text(row[c.key]))} {c.spread(row)}".strip() for c in columns] for _, row in table.iterrows()
+        ]
+        lines += [f"| {' | '.join(cells)} |" for cells in grid] + [""]
+        lines += [line for plot in plots if plot.startswith(name) for line in (f"![{plot}](plots/{plot}.png)", "")]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""A benchmark run: its folder, its jobs and their scores."""

@@ -1,0 +1,81 @@
+"""Test inputs beyond the composites, made once for all models: relit leaves, and diseased leaves pasted on hosts."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bench.console import in_parallel
+from bench.data.classes import healthy_for, is_healthy
+from bench.data.images import read_photo, write_image
+from bench.data.masks import read_mask
+from bench.data.prepared import PreparedSet
+from bench.generation.paste import feather, grown, suitability, warp_leaf
+from bench.runs.folder import Run
+from bench.seeds import SEED, derive, stream
+from bench.tables import read_csv, write_csv
+from bench.training.device import to_input, to_photos
+from models.lighting import random_light, relight
+
+HOSTS = 100  # for each disease but the target class, which gets them all
+DONOR_CANDIDATES = 4
+PASTE_COLUMNS = ["image", "label", "source", "real", "mask", "donor"]
+
+
+def make_probes(run: Run) -> None:
+    if not (run.probes / "pastes.csv").exists():
+        leaves = list(run.data.leaves("test").itertuples())
+        in_parallel(lambda row: _write_relit(run, row), leaves, "Relighting leaves")
+        rows = in_parallel(lambda task: _write_paste(run, *task), _paste_tasks(run), "Pasting leaves")
+        write_csv(run.probes / "pastes.csv", pd.DataFrame(rows, columns=PASTE_COLUMNS))
+
+
+def read_pastes(run: Run) -> pd.DataFrame:
+    """One row a paste: its file name, its disease, its host's source, photo and mask, and its donor's source."""
+    return read_csv(run.probes / "pastes.csv")
+
+
+def relit(photo: np.ndarray, mask: np.ndarray, seed: int) -> np.ndarray:
+    cpu = torch.device("cpu")
+    light = random_light(1, cpu, torch.Generator().manual_seed(seed))
+    return np.where(mask[..., None], to_photos(relight(to_input(photo[None], cpu), *light))[0], photo)
+
+
+def _write_relit(run: Run, row: Any) -> None:
+    photo, mask = read_photo(run.data.root / row.real), read_mask(run.data.root / row.mask)
+    write_image(run.probes / "relit" / Path(row.mask).name, relit(photo, mask, derive(SEED, row.mask)))
+
+
+def _paste_tasks(run: Run) -> list[tuple[str, Any, pd.DataFrame]]:
+    """Each disease goes onto the healthy test photos of its crop or, without any, onto its own."""
+    data, pair, tasks = run.data, run.pair, []
+    for number, label in enumerate(data.labels):
+        is_target = pair is not None and label == pair.target
+        donors = data.leaves("train", label)
+        if len(donors) and (is_target or not is_healthy(label)):
+            if pair and is_target:
+                hosts = data.photos("test", pair.source)
+            else:
+                hosts = data.photos("test", healthy_for(label, data.labels) or label).head(HOSTS)
+            tasks += [(f"{Path(host.mask).stem}-{number}.png", host, donors) for host in hosts.itertuples()]
+    return tasks
+
+
+def choose_donor(data: PreparedSet, donors: pd.DataFrame, mask: np.ndarray, rng: np.random.Generator) -> Any:
+    """The best fitting of a few drawn at random, so that donors stay varied."""
+    candidates = donors.iloc[rng.integers(len(donors), size=DONOR_CANDIDATES)].itertuples()
+    return max(candidates, key=lambda donor: suitability(read_mask(data.root / donor.mask), mask))
+
+
+def _write_paste(run: Run, name: str, host: Any, donors: pd.DataFrame) -> list[str]:
+    """`pastes/` is what a harmonizer is given, with a hard edge; `raw-pastes/` is that paste, finished as it is."""
+    root = run.data.root
+    photo, mask = read_photo(root / host.real), grown(read_mask(root / host.mask))
+    donor = choose_donor(run.data, donors, mask, stream(SEED, name))
+    hard = warp_leaf(read_photo(root / donor.real), read_mask(root / donor.mask), photo, mask)
+    write_image(run.probes / "pastes" / name, hard)
+    write_image(run.probes / "paste-masks" / name, mask)
+    write_image(run.probes / "raw-pastes" / name, feather(hard, photo, mask))
+    return [name, donor.label, host.source, host.real, host.mask, donor.source]

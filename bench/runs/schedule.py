@@ -1,0 +1,85 @@
+"""Where jobs run: in this process, on every local GPU, or on a Dask cluster. Each has a device to itself."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from bench.console import console
+from bench.errors import UserError
+from bench.runs.folder import Entry
+from bench.runs.jobs import Job, describe_failure, execute
+from bench.training.device import pick_device
+
+WORKER_WAIT_SECONDS = 3600  # a batch queue may be slow to start the first one
+
+Submit = Callable[[Job], Future[Entry]]
+
+
+def slots(device: torch.device) -> int:
+    """How many jobs this machine runs at once."""
+    return torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1
+
+
+def run_jobs(jobs: list[Job], device: torch.device, scheduler: str | None = None) -> Iterator[Entry]:
+    """Each job's entry, as it ends."""
+    if not jobs or not (scheduler or slots(device) > 1):
+        yield from (execute(job, device) for job in jobs)
+        return
+    with _cluster(scheduler, device) if scheduler else _local_gpus(device) as submit:
+        futures = {submit(replace(job, root=job.root.resolve())): job for job in jobs}
+        for future in as_completed(futures):
+            try:
+                yield future.result()
+            except Exception as error:  # its process died, so it could not record that itself
+                job = futures[future]
+                entry = Entry(folder=job.folder, model=job.model, track=job.track, error=describe_failure(error))
+                entry.save()
+                yield entry
+
+
+def _work(job: Job, device_name: str) -> Entry:
+    """On a worker. A job that is handed out again waits for the first attempt, and continues from it."""
+    console.quiet = True
+    job.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(job.folder / ".lock"):
+        finished = Entry.open(job.folder)
+        return finished if finished and not finished.error else execute(job, pick_device(device_name))
+
+
+def _take_gpu(free: Any) -> None:
+    os.environ["CUDA_VISIBLE_DEVICES"] = free.get()
+
+
+@contextmanager
+def _local_gpus(device: torch.device) -> Iterator[Submit]:
+    context = multiprocessing.get_context("spawn")
+    free, visible = context.Queue(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    for gpu in visible.split(",") if visible else range(slots(device)):
+        free.put(str(gpu))
+    with ProcessPoolExecutor(slots(device), context, _take_gpu, (free,)) as pool:
+        yield partial(pool.submit, _work, device_name=device.type)
+
+
+@contextmanager
+def _cluster(address: str, device: torch.device) -> Iterator[Submit]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UserError('--scheduler needs Dask. Install it with: pip install ".[cluster]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        client.wait_for_workers(1, WORKER_WAIT_SECONDS)
+        if any(threads > 1 for threads in client.nthreads().values()):
+            raise UserError("Each job needs a device to itself. Start the Dask workers with --nthreads 1.")
+        yield partial(client.get_executor(pure=False).submit, _work, device_name=device.type)

@@ -1,0 +1,1 @@
+"""One training loop, one checkpoint format and one predictor, for every method."""

@@ -1,0 +1,89 @@
+"""The device, its fast number format, and pictures on their way to and from it."""
+
+import ctypes
+import platform
+import re
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.errors import UserError
+
+Net = TypeVar("Net", bound=nn.Module)
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device, or CUDA when there is one."""
+    name = (name or "auto").strip().lower()
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise UserError(f"There is no device {name!r}. Use cpu, cuda, or cuda:N.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise UserError(f"There is no device {name!r}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs here.")
+    return device
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return f"{found[1] if found else platform.processor() or platform.machine()}, {torch.get_num_threads()} threads"
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def synchronize(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing every large tensor back to the kernel, only to fault it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def place(net: Net, device: torch.device) -> Net:
+    return net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def freeze(net: Net, device: torch.device) -> Net:
+    """Ready to run under `mixed_precision`, with convolution weights cast once rather than on every call."""
+    place(net, device).eval().requires_grad_(False)
+    if has_bfloat16(device):
+        for layer in net.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                layer.bfloat16()
+    return net
+
+
+def to_input(pixels: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Photos, uint8 (B, H, W, 3), to channels-last images in [-1, 1]; masks, bool (B, H, W), to (B, 1, H, W)."""
+    x = torch.as_tensor(pixels).to(device, non_blocking=True)
+    return x[:, None].float() if x.dtype == torch.bool else x.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+
+
+def to_photos(images: Tensor) -> np.ndarray:
+    """The reverse of `to_input`, rounded to 8 bits."""
+    rounded = (images.float() + 1).mul_(127.5).round_().clamp_(0, 255).byte()
+    return rounded.permute(0, 2, 3, 1).contiguous().cpu().numpy()
