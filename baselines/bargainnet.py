@@ -71,7 +71,7 @@ def triplet_losses(*, real: Tensor, output: Tensor, composite: Tensor, backgroun
 
 class BargainNet(Method):
     name = "bargainnet"
-    recipe = Recipe(batch=1, epochs=200)
+    recipe = Recipe(batch=1, epochs=200, replayable=True)
     net: GuidedUNet
 
     def build(self, scale: Scale) -> nn.Module:

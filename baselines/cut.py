@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from baselines.cyclegan import CROP
 from models.augment import WHOLE, crop_apart
-from models.layers import initialise
+from models.layers import full_precision, initialise
 from models.losses import least_squares, least_squares_critic
 from models.method import Batch, Losses, Method, Recipe, Scale
 from models.optim import adam, descend, hold_then_decay
@@ -28,7 +28,7 @@ xavier = partial(nn.init.xavier_normal_, gain=0.02)
 
 def patch_nce(query: Tensor, key: Tensor) -> Tensor:
     """Each query must pick the key at its own place among its own image's. Both are (B, patches, C)."""
-    with torch.autocast(query.device.type, enabled=False):
+    with full_precision(query):
         query, key = (x / (x.norm(dim=2, keepdim=True) + 1e-7) for x in (query.float(), key.detach().float()))
         logits = query @ key.mT / TEMPERATURE
         return -F.log_softmax(logits, 2).diagonal(dim1=1, dim2=2).mean()
@@ -37,7 +37,7 @@ def patch_nce(query: Tensor, key: Tensor) -> Tensor:
 class Cut(Method):
     name = "cut"
     track = "translation"
-    recipe = Recipe(batch=1, epochs=400, schedule=hold_then_decay)
+    recipe = Recipe(batch=1, epochs=400, schedule=hold_then_decay, replayable=True)
     net: ResnetGenerator
 
     def build(self, scale: Scale) -> nn.Module:

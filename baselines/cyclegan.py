@@ -49,7 +49,7 @@ class ImagePool(nn.Module):
 class CycleGan(Method):
     name = "cyclegan"
     track = "translation"
-    recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay)
+    recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay, replayable=True)
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(ResnetGenerator(scale))

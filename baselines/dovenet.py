@@ -18,7 +18,7 @@ from models.unet import UNet
 
 class DoveNet(AdversarialHarmonizer):
     name = "dovenet"
-    recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay)
+    recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay, replayable=True)
     l1_weight, adversarial_weight, penalty_weight = 100.0, 1.0, 10.0
 
     def build(self, scale: Scale) -> nn.Module:

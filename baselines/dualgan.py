@@ -45,7 +45,7 @@ def critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
 class DualGan(Method):
     name = "dualgan"
     track = "translation"
-    recipe = Recipe(batch=1, epochs=50, epoch_size=min)
+    recipe = Recipe(batch=1, epochs=50, epoch_size=min, replayable=True)
 
     def build(self, scale: Scale) -> nn.Module:
         net = UNet(scale, 3, norm=norm, bottleneck_norm=norm, dropout=0.0, kernel=3, outer_kernel=5)

@@ -99,7 +99,7 @@ class Decomposition(nn.Module):
 
 class Intrinsic(Method):
     name = "intrinsic"
-    recipe = Recipe(batch=1, epochs=100, schedule=hold_then_decay)
+    recipe = Recipe(batch=1, epochs=100, schedule=hold_then_decay, replayable=True)
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(Decomposition(Branch(scale), Branch(scale)))

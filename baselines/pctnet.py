@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 
 from models.augment import crop_pairs
 from models.layers import initialise
+from models.lighting import relight_leaves
 from models.method import FULL_SIZE, Batch, Losses, Method, Recipe, Scale
 from models.optim import adam, descend
 from models.pretrained import ImagenetNorm, vgg_stages
@@ -162,3 +163,13 @@ class PctNet(Method):
         background = features(batch.target, 1 - batch.mask)
         joint = contrast(anchor * background, positive * background, [n * background for n in negatives])
         return contrast(anchor, positive, negatives) + joint
+
+
+class RelitPctNet(PctNet):
+    """The control for LeafTone: PCT-Net, trained on the same lighting changes."""
+
+    name = "pctnet-relit"
+    recipe = Recipe(batch=16, epochs=180, schedule=two_drops, relights=True)
+
+    def augment(self, batch: Batch, progress: float) -> Batch:
+        return relight_leaves(super().augment(batch, progress))

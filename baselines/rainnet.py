@@ -37,7 +37,7 @@ class Rain(RegionNorm):
 
 class RainNet(DoveNet):
     name = "rainnet"
-    recipe = Recipe(batch=11, epochs=200, schedule=hold_then_decay)
+    recipe = Recipe(batch=11, epochs=200, schedule=hold_then_decay, replayable=True)
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(UNet(scale, 3, decoder_norm=Rain, attention=Gate, bias=False))

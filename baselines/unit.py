@@ -56,7 +56,7 @@ def ten_halvings(progress: float) -> float:
 class Unit(Method):
     name = "unit"
     track = "translation"
-    recipe = Recipe(batch=1, steps=1_000_000, schedule=ten_halvings)
+    recipe = Recipe(batch=1, steps=1_000_000, schedule=ten_halvings, replayable=True)
     net: Translator
 
     def build(self, scale: Scale) -> Translator:

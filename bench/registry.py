@@ -15,6 +15,9 @@ _CLASSES = (
     "baselines.intrinsic:Intrinsic",
     "baselines.intrinsic:IntrinsicLight",
     "baselines.pctnet:PctNet",
+    "baselines.pctnet:RelitPctNet",
+    "models.leaftone:LeafTone",
+    "models.leaftone:LeafToneColor",
     "models.improved_dovenet:PlainUNet",
     "models.improved_dovenet:GateUNet",
     "models.improved_dovenet:SeUNet",
@@ -26,6 +29,7 @@ _CLASSES = (
     "baselines.cut:Cut",
     "baselines.unit:Unit",
     "baselines.dualgan:DualGan",
+    "bench.generation.graft:LesionGraft",
 )
 
 METHODS: dict[str, type[Method]] = {method.name: method for method in map(resolve_name, _CLASSES)}

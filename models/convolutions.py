@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from models.layers import full_precision
+
 FEW_PIXELS = 128  # in the whole batch, on the coarse side of the layer
 
 
@@ -16,12 +18,12 @@ def as_matrix(weight: Tensor) -> Tensor:
     return weight.permute(0, 2, 3, 1).flatten(1)
 
 
-def _few(x: Tensor, stride: int = 1) -> bool:
-    return x.is_cpu and x[:, 0].numel() <= FEW_PIXELS * stride**2
+def _as_product(x: Tensor, weight: Tensor, stride: int = 1) -> bool:
+    return x.is_cpu and not weight.is_contiguous() and x[:, 0].numel() <= FEW_PIXELS * stride**2
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0) -> Tensor:
-    if not _few(x, stride):
+    if not _as_product(x, weight, stride):
         return F.conv2d(x, weight, bias, stride, padding)
     kernel = weight.shape[2]
     windows = F.pad(x, [padding] * 4).unfold(2, kernel, stride).unfold(3, kernel, stride)
@@ -48,14 +50,14 @@ class DoublingConv(nn.ConvTranspose2d):
         super().__init__(c_in, c_out, kernel, stride=2, padding=(kernel - 2) // 2, bias=bias)
 
     def forward(self, x: Tensor, size: torch.Size) -> Tensor:  # type: ignore[override]
-        out = self._as_product(x) if _few(x) else super().forward(x)
+        out = self._product(x) if _as_product(x, self.weight) else super().forward(x)
         return out if out.shape[2:] == size else out[..., : size[0], : size[1]]
 
-    def _as_product(self, x: Tensor) -> Tensor:
+    def _product(self, x: Tensor) -> Tensor:
         kernel = self.kernel_size[0]
         patches = x.permute(0, 2, 3, 1).flatten(0, 2) @ as_matrix(self.weight)
         patches = patches.view(len(x), -1, kernel**2, self.out_channels)
-        full = [2 * n + kernel % 2 for n in x.shape[2:]]
+        full = tuple(2 * n + kernel % 2 for n in x.shape[2:])
         out = F.fold(patches.permute(0, 3, 2, 1).flatten(1, 2), full, kernel, padding=(kernel - 2) // 2, stride=2)
         out = out if self.bias is None else out + self.bias.view(-1, 1, 1).to(out.dtype)
         return out.contiguous(memory_format=torch.channels_last)
@@ -72,12 +74,11 @@ class SpectralNorm(nn.Module):
 
     def forward(self, weight: Tensor) -> Tensor:
         matrix = as_matrix(weight)
-        with torch.autocast(weight.device.type, enabled=False):
-            v = F.normalize(self.u @ matrix.detach(), dim=0)
-            stretched = matrix @ v
-            if self.training:
-                self.u = F.normalize(stretched.detach(), dim=0)
-            return self.u @ stretched
+        with full_precision(weight):
+            stretched = matrix @ F.normalize(self.u @ matrix.detach(), dim=0)
+            u = F.normalize(stretched.detach(), dim=0)
+            self.u.copy_(u)
+            return u @ stretched
 
 
 class PartialConv(nn.Conv2d):

@@ -22,7 +22,7 @@ from models.unet import UNet
 class PlainUNet(AdversarialHarmonizer):
     name = "unet"
     track: ClassVar[Track] = "ablation"
-    recipe = Recipe(batch=4, epochs=100, schedule=hold_then_decay)  # Table 4
+    recipe = Recipe(batch=4, epochs=100, schedule=hold_then_decay, replayable=True)  # Table 4
     l1_weight, adversarial_weight = 1.0, 0.01  # equation 9
     attention: ClassVar[type[nn.Module]] = nn.Identity
 

@@ -1,6 +1,7 @@
 """Layers that several networks share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import torch
@@ -12,6 +13,11 @@ SLOPE = 0.2  # of every leaky ReLU
 Net = TypeVar("Net", bound=nn.Module)
 
 
+def full_precision(x: Tensor) -> AbstractContextManager[object]:
+    """Turns mixed precision off on `x`'s device. The meta device, on which FLOPs are counted, has none."""
+    return nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False)
+
+
 def leaky_relu() -> nn.Module:
     return nn.LeakyReLU(SLOPE)
 
@@ -20,8 +26,8 @@ class InstanceNorm(nn.InstanceNorm2d):
     """Accepts 1×1 maps, and on a CPU keeps the channels-last layout, which is three times as fast."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu:
-            return torch.group_norm(x, self.num_features, self.weight, self.bias, self.eps)
+        if not x.is_cpu or x.is_contiguous():
+            return torch.instance_norm(x, self.weight, self.bias, None, None, True, 0.0, self.eps, x[0, 0].numel() > 1)
         images = [
             torch.batch_norm(image, self.weight, self.bias, None, None, True, 0.0, self.eps, False)
             for image in x.split(1)

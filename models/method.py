@@ -3,10 +3,11 @@
 Throughout, an image is a float tensor (B, 3, H, W) in [-1, 1], and a mask is (B, 1, H, W) with 1 on the leaf.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
+import numpy as np
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -51,6 +52,8 @@ class Recipe:
     epoch_size: Callable[[int, int], int] = max  # sizes of the two domains -> images in an epoch
     relights: bool = False  # trains on lighting changes like those that the `relit` column tests
 
+    replayable: bool = False  # `step` has no state or branch in Python, so a GPU may record it once and replay it
+
     def __post_init__(self) -> None:
         if bool(self.epochs) == bool(self.steps):
             raise ValueError("a recipe states either epochs or steps")
@@ -89,6 +92,9 @@ class Method(nn.Module):
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
         """The output image. The harness pastes a harmonizer's background back."""
         return self.net(image, mask)
+
+    def study(self, leaves: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        """See the target class's training leaves, as uint8 photos with masks: for a method with no weights."""
 
     def start_training(self) -> list[Optimizer]:
         """Add the modules that only training needs, and return every optimiser."""

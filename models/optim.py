@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
+from models.layers import full_precision
+
 
 def adam(*modules: nn.Module, lr: float, beta1: float = 0.5, weight_decay: float = 0.0) -> Adam:
     parameters = [p for module in modules for p in module.parameters()]
@@ -15,7 +17,7 @@ def adam(*modules: nn.Module, lr: float, beta1: float = 0.5, weight_decay: float
 def descend(optimizer: Optimizer, loss: Tensor) -> None:
     """One step down `loss`. Only this optimiser's parameters get gradients, so nothing needs freezing."""
     optimizer.zero_grad()
-    with torch.autocast(loss.device.type, enabled=False):
+    with full_precision(loss):
         loss.backward(inputs=[p for group in optimizer.param_groups for p in group["params"]])
         optimizer.step()
     torch.clear_autocast_cache()  # it holds low-precision copies of the weights from before the step

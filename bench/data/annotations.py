@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import cv2
@@ -99,6 +99,26 @@ def from_yolo(file: Path, class_names: dict[int, str]) -> Annotation:
 
     labels = tuple(label for label, _ in leaves)
     return Annotation(file, "YOLO", lambda shape: [outline(values, shape) for _, values in leaves], labels)
+
+
+def from_file(file: Path, photo: Path) -> Annotation:
+    """What a file of any kind says of one photo."""
+    if file.suffix.lower() == ".txt":
+        return from_yolo(file, {})
+    if file.suffix.lower() != ".json":
+        return from_picture(file)
+    found = from_json(file)
+    if len(found) > 1:
+        found = [x for x in found if PureWindowsPath(x.photo_name or "").name == photo.name]
+    if len(found) != 1:
+        raise UserError(f"{file} does not hold exactly one annotation of {photo}.")
+    return found[0]
+
+
+def to_rle(mask: np.ndarray) -> dict[str, Any]:
+    """COCO's compressed run lengths, ready for JSON."""
+    rle = coco_mask.encode(np.asfortranarray(mask.view(np.uint8)))
+    return {"size": list(mask.shape), "counts": rle["counts"].decode()}
 
 
 def _is_leaf(label: object) -> bool:

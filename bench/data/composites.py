@@ -1,8 +1,7 @@
 """Three composites for each leaf: the choice of references, and the rejection of implausible results."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -80,36 +79,43 @@ def own_styles(root: Path, leaves: pd.DataFrame) -> Styles:
     return {style: dict(group) for style, group in groups.items() if group}
 
 
+def recolour(
+    leaf: Leaf, source: str, method: str, styles: Styles, style: str, rng: np.random.Generator
+) -> tuple[np.ndarray | None, str]:
+    """A plausible composite and its reference's style; or None, and the last flaw met.
+
+    References are drawn from `style` first, and never from the photo `source` itself.
+    """
+    everyone = [(name, reference) for name in styles for key, reference in styles[name].items() if key != source]
+    own = everyone if method == "welsh" else [x for x in everyone if x[0] == style]  # the study pairs Welsh's at random
+    problem = "no reference"
+    for name, reference in (pool[i] for pool in (own, everyone) for i in rng.permutation(len(pool))[:DRAWS_IN_STYLE]):
+        pixels = TRANSFERS[method](leaf, reference)
+        if (found := flaw(leaf.rgb, pixels)) is None:
+            composite = leaf.photo.copy()
+            composite[leaf.mask] = to_bytes(pixels)
+            return composite, name
+        problem = found
+    return None, problem
+
+
 def make_composites(root: Path, leaves: pd.DataFrame, styles: Styles) -> tuple[pd.DataFrame, Counter[str]]:
-    """Write the composites. Returns the manifest, and how many were lost to each flaw."""
-    sources = stream(SEED, "styles").permutation(leaves["source"].unique().tolist())
-    style_of = {source: list(styles)[i % len(styles)] for i, source in enumerate(sources)}
-    everyone = [(style, name) for style in styles for name in styles[style]]
+    """Write the composites, each style serving an equal share of the photos. Returns the manifest and the losses."""
+    style_of = dict(zip(stream(SEED, "styles").permutation(leaves["source"].unique().tolist()), cycle(styles)))
 
-    def candidates(source: str, mask: str, method: str) -> Iterator[tuple[str, str]]:
-        rng, own = stream(SEED, mask, method), [pair for pair in everyone if pair[0] == style_of[source]]
-        for pool in everyone if method == "welsh" else own, everyone:  # the study pairs Welsh's at random
-            yield from islice((pool[i] for i in rng.permutation(len(pool)) if pool[i][1] != source), DRAWS_IN_STYLE)
+    def compose(row: Any) -> tuple[list[dict[str, str]], list[str]]:
+        leaf, made, lost = Leaf(read_photo(root / row.real), read_mask(root / row.mask)), [], []
+        for variant, method in enumerate(TRANSFERS, 1):
+            rng = stream(SEED, row.mask, method)
+            composite, outcome = recolour(leaf, row.source, method, styles, style_of[row.source], rng)
+            if composite is None:
+                lost.append(outcome)
+                continue
+            path = f"composite_images/{Path(row.mask).stem}_{variant}.png"
+            write_image(root / path, composite)
+            shared = {key: getattr(row, key) for key in ("mask", "real", "source", "label", "split")}
+            made.append({"composite": path, **shared, "method": method, "style": outcome})
+        return made, lost
 
-    def compose(row: Any) -> list[dict[str, str] | str]:
-        leaf = Leaf(read_photo(root / row.real), read_mask(root / row.mask))
-        outcomes: list[dict[str, str] | str] = []
-        for variant, (method, transfer) in enumerate(TRANSFERS.items(), 1):
-            outcome: dict[str, str] | str = "no reference"
-            for style, name in candidates(row.source, row.mask, method):
-                pixels = transfer(leaf, styles[style][name])
-                if found := flaw(leaf.rgb, pixels):
-                    outcome = found
-                    continue
-                composite, path = leaf.photo.copy(), f"composite_images/{Path(row.mask).stem}_{variant}.png"
-                composite[leaf.mask] = to_bytes(pixels)
-                write_image(root / path, composite)
-                shared = {key: getattr(row, key) for key in ("mask", "real", "source", "label", "split")}
-                outcome = {"composite": path, **shared, "method": method, "style": style}
-                break
-            outcomes.append(outcome)
-        return outcomes
-
-    outcomes = [x for made in in_parallel(compose, list(leaves.itertuples()), "Making composites") for x in made]
-    lost = Counter(x for x in outcomes if isinstance(x, str))
-    return pd.DataFrame([x for x in outcomes if isinstance(x, dict)]), lost
+    results = in_parallel(compose, list(leaves.itertuples()), "Making composites")
+    return pd.DataFrame([row for made, _ in results for row in made]), Counter(x for _, lost in results for x in lost)

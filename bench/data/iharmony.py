@@ -12,7 +12,7 @@ from bench.data.sources import UNLABELLED
 from bench.data.split import assign_splits
 from bench.data.twins import thumbnail, twin_groups
 from bench.errors import UserError
-from bench.files import slug
+from bench.files import MARKER, slug
 from bench.seeds import SEED, derive
 from bench.tables import read_csv
 
@@ -20,7 +20,8 @@ COLUMNS = ["composite", "mask", "real", "source", "label", "split", "method"]
 
 
 def has_composites(root: Path) -> bool:
-    return any(path.is_dir() for path in (root / "composite_images", *root.glob("*/composite_images")))
+    subsets = (path for path in root.glob("*/composite_images") if not any(path.parent.glob(f"{MARKER}*")))
+    return any(path.is_dir() for path in (root / "composite_images", *subsets))
 
 
 def list_composites(root: Path, limit: int | None) -> pd.DataFrame:

@@ -15,8 +15,9 @@ from bench.data.hub import local_folder
 from bench.data.images import read_photo, write_image
 from bench.data.intake import take_in
 from bench.data.masks import read_mask
-from bench.data.prepared import RECORD, PreparedSet
+from bench.data.prepared import AUTO_MASKS, RECORD, PreparedSet
 from bench.data.sample import SAMPLE_RECORD
+from bench.data.segment import with_masks
 from bench.data.sheets import contact_sheet, outlined
 from bench.data.sources import Source, fingerprint, read_source
 from bench.errors import UserError
@@ -25,7 +26,6 @@ from bench.seeds import SEED
 from bench.tables import write_csv
 
 MAX_SIZE = 1024
-AUTO_MASKS = "auto-masks"
 
 
 def prepare(
@@ -51,7 +51,7 @@ def prepare(
         names = sorted({name for column in ("composite", "mask", "real") for name in found[column]})
         contents = fingerprint([folder / name for name in names], [*names, *map(str, found["split"])])
     else:
-        found = read_source(folder, masks).limited(limit)
+        found = read_source(folder, [masks] if masks else []).limited(limit)
         contents = found.fingerprint()
     inputs = {
         "size": size,
@@ -67,7 +67,7 @@ def prepare(
         for name in "real_images", "masks", "composite_images":  # of an attempt that was stopped
             shutil.rmtree(out / name, ignore_errors=True)
         if isinstance(found, Source):
-            leaves, manifest, summary = _from_photos(found, out, size, composites)
+            leaves, manifest, summary = _from_photos(found, out, size, masks, composites)
         else:
             leaves, manifest, set_aside = iharmony.convert(found, folder, out, size)
             summary = {"masks": {"the given set": leaves["source"].nunique()}, "set_aside": set_aside}
@@ -108,10 +108,9 @@ def open_or_prepare(
 
 
 def _from_photos(
-    source: Source, out: Path, size: int, composites: bool
+    source: Source, out: Path, size: int, masks: Path | None, composites: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    photos = [photo for photo in source.photos if photo.annotation]
-    set_aside = {photo.name: "it has no mask" for photo in source.photos if not photo.annotation}
+    photos, set_aside = with_masks(source, masks, out / AUTO_MASKS)
     leaves, unusable = take_in(photos, out, size)
     set_aside |= unusable
     _require_both_sides(leaves, set_aside)
@@ -164,3 +163,5 @@ def describe(data: PreparedSet) -> None:
         say(f"  Composites: {len(data.manifest)}" + (f"; rejected after every redraw: {lost}" if lost else ""))
     for name, reason in data.summary["set_aside"].items():
         say(f"  Set aside {name}: {reason}", "yellow")
+    if any("doubtful" in reason for reason in data.summary["set_aside"].values()):
+        say(f"  Review doubtful masks with: python -m bench app --masks {data.root / (data.masks or AUTO_MASKS)}")

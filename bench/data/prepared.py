@@ -5,13 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bench.data.images import read_photo
+from bench.data.masks import read_mask
 from bench.errors import UserError
 from bench.files import read_record
 from bench.tables import read_csv
 
 RECORD = "set.json"
+AUTO_MASKS = "auto-masks"
 DRAWN_NOTE = "drawn sample, not real photos"
 
 
@@ -56,6 +60,10 @@ class PreparedSet:
     def photos(self, split: str, label: str | None = None) -> pd.DataFrame:
         """The first leaf of each photo."""
         return self.leaves(split, label).drop_duplicates("source").reset_index(drop=True)
+
+    def read(self, leaf: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The real photo and the mask of a row of any of these tables."""
+        return read_photo(self.root / leaf.real), read_mask(self.root / leaf.mask)
 
     def paths(self, column: pd.Series) -> list[Path]:
         return [self.root / name for name in column]

@@ -78,7 +78,7 @@ def _leaf(
     veins = np.exp(-((across * half_width / 0.005) ** 2)) + 0.55 * np.exp((ribs - 1) * (5 if rice else 28))
     shade = 1 + rng.uniform(-0.1, 0.1) * np.tanh(6 * across) - 0.035 * ribs
     shade = shade + 0.05 * _noise(rng, 6) + 0.025 * _noise(rng, 90)
-    return _blend(green * shade[..., None], green * 1.2 + np.float32([38, 28, 14]), 0.6 * veins), mask
+    return _blend(green * shade[..., None], green * 1.2 + np.array([38, 28, 14], np.float32), 0.6 * veins), mask
 
 
 def _spotted(rng: np.random.Generator, leaf: np.ndarray, mask: np.ndarray, rice: bool) -> np.ndarray:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -79,12 +79,15 @@ def fingerprint(files: list[Path], names: list[str]) -> str:
         return total.digest()
 
     chunks = [files[start : start + 64] for start in range(0, len(files), 64)]
-    return hashlib.sha256(b"".join(ahead(digest, chunks)) + ascii(names).encode()).hexdigest()[:16]
+    digests = ahead(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
+    return hashlib.sha256(b"".join(digests) + ascii(names).encode()).hexdigest()[:16]
 
 
-def read_source(root: Path, masks: Path | None = None) -> Source:
-    """Find the photos below `root` and pair them with annotations there, or else in the folder `masks`."""
-    places = survey(root)
+def read_source(root: Path, masks: Sequence[Path] = (), *, annotated: bool = True) -> Source:
+    """Find the photos below `root`, and pair them with annotations in the folders `masks`, or else beside them."""
+    given = [[Place(x, x.name, True, None, "")] if x.is_file() else survey(x) for x in masks]
+    elsewhere = {x.path.resolve() for path, found in zip(masks, given, strict=True) if path != root for x in found}
+    places = [place for place in survey(root) if not elsewhere or place.path.resolve() not in elsewhere]
     pictures = [place for place in places if _is_picture(place) and not place.among_masks]
     references = defaultdict(list)
     for place in filter(_is_reference, pictures):
@@ -100,11 +103,11 @@ def read_source(root: Path, masks: Path | None = None) -> Source:
 
     taken = {place.name for place in photos}
     others = [place for place in places if place.name not in taken and not _is_reference(place)]
-    others += survey(masks) if masks else []
     index, found = _Index(photos), dict[str, Annotation]()
-    for place, annotation in _annotations(others, index):
-        for photo in index.photos_of(place, annotation.photo_name):
-            found.setdefault(photo.name, annotation)
+    for files in [*(x for path, x in zip(masks, given, strict=True) if path != root), others] if annotated else []:
+        for place, annotation in _annotations(files, index):
+            for photo in index.photos_of(place, annotation.photo_name):
+                found.setdefault(photo.name, annotation)
 
     spellings: dict[str, str] = {}  # `Healthy` in train/ and `healthy` in test/ are one class
     listed = [

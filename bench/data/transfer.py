@@ -89,7 +89,7 @@ class Reference:
 
 def reinhard(leaf: Leaf, reference: Reference) -> np.ndarray:
     """Reinhard et al. 2001: match each lαβ channel's mean and deviation. Pure black stays black."""
-    lit = leaf.rgb.any(1)
+    lit = leaf.rgb.max(1) > 0
     mean, deviation = _moments(leaf.lab[lit])
     return from_lalphabeta((leaf.lab - mean) * (reference.deviation / deviation) + reference.mean) * lit[:, None]
 

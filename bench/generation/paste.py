@@ -42,7 +42,9 @@ def feather(top: np.ndarray, host: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return result
 
 
-def warp_leaf(donor: np.ndarray, donor_mask: np.ndarray, host: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def warp_leaf(
+    donor: np.ndarray, donor_mask: np.ndarray, host: np.ndarray, mask: np.ndarray, mirror: bool | None = None
+) -> np.ndarray:
     """The host with every pixel of `mask` taken from the donor's leaf. `feather` then softens the edge."""
     donor_box, box = bounds(donor_mask, 2), bounds(mask, 2)
     source, source_mask, target_mask = donor[donor_box], core(donor_mask)[donor_box], mask[box]
@@ -51,7 +53,7 @@ def warp_leaf(donor: np.ndarray, donor_mask: np.ndarray, host: np.ndarray, mask:
         source = fit(source, max(8, round(max(source_mask.shape) * shrink)))
 
     small_source, small_target = _working_copy(source_mask), _working_copy(target_mask)
-    field = _mirror_inside(_spline(small_target, small_source), small_source)
+    field = _mirror_inside(_spline(small_target, small_source, mirror), small_source)
     field = (field + 0.5) * np.float32(np.divide(source.shape[1::-1], small_source.shape[::-1])) - 0.5
     field = cv2.resize(field, target_mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
     warped = cv2.remap(source, field, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
@@ -75,22 +77,22 @@ def outline(mask: np.ndarray) -> np.ndarray:
     return np.interp(np.linspace(0, along[-1], OUTLINE_POINTS, endpoint=False), along, closed)
 
 
-def match_outlines(host: np.ndarray, donor: np.ndarray) -> tuple[np.ndarray, float]:
-    """The donor's points in the order that fits the host's best, mirrored or not; and that fit, up to 1."""
-    own = host - host.mean()
-    best, best_fit = donor, -1.0
-    for points, shape in (donor, donor - donor.mean()), (donor[::-1], (donor[::-1] - donor.mean()).conj()):
-        overlap = np.abs(np.fft.ifft(np.fft.fft(shape) * np.fft.fft(own).conj()))
-        quality = overlap.max() / (np.linalg.norm(shape) * np.linalg.norm(own) + 1e-9)
-        if quality > best_fit:
-            best, best_fit = np.roll(points, -overlap.argmax()), float(quality)
-    return best, best_fit
+def match_outlines(host: np.ndarray, donor: np.ndarray, mirror: bool | None = None) -> tuple[np.ndarray, float]:
+    """The donor's points in the order that fits the host's best, and that fit, up to 1. None tries both mirrorings."""
+    if mirror is None:
+        return max((match_outlines(host, donor, x) for x in (False, True)), key=lambda match: match[1])
+    points = donor[::-1] if mirror else donor
+    own, shape = host - host.mean(), (points - points.mean()).conj() if mirror else points - points.mean()
+    overlap = np.abs(np.fft.ifft(np.fft.fft(shape) * np.fft.fft(own).conj()))
+    return np.roll(points, -overlap.argmax()), float(
+        overlap.max() / (np.linalg.norm(shape) * np.linalg.norm(own) + 1e-9)
+    )
 
 
-def _spline(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+def _spline(target: np.ndarray, source: np.ndarray, mirror: bool | None) -> np.ndarray:
     """For each pixel of `target`'s frame, the (x, y) in `source`'s that it comes from."""
     here = outline(target)
-    there, _ = match_outlines(here, outline(source))
+    there, _ = match_outlines(here, outline(source), mirror)
     jitter = 0.25 * np.exp(2j * np.pi * np.arange(OUTLINE_POINTS) / OUTLINE_POINTS)  # a line has no spline
     unit = max(target.shape)
     spline = RBFInterpolator(_pairs(here + jitter) / unit, _pairs(there), smoothing=STIFFNESS)

@@ -14,11 +14,16 @@ def _checked(*sets: np.ndarray) -> list[np.ndarray]:
     return [np.asarray(features, np.float64) for features in sets]
 
 
+def _factor(features: np.ndarray) -> np.ndarray:
+    """X with XᵀX equal to the covariance, and with no more rows than columns."""
+    x = (features - features.mean(0)) / np.sqrt(len(features) - 1)
+    return np.asarray(np.linalg.qr(x, mode="r")) if len(x) > x.shape[1] else x
+
+
 def fid(a: np.ndarray, b: np.ndarray) -> float:
     """Fréchet distance. With Σ = XᵀX, the trace of √(Σ₁Σ₂) is the sum of the singular values of X₁X₂ᵀ."""
     a, b = _checked(a, b)
-    x, y = ((z - z.mean(0)) / np.sqrt(len(z) - 1) for z in (a, b))
-    x, y = (np.linalg.qr(z, mode="r") if len(z) > z.shape[1] else z for z in (x, y))  # same Σ, fewer rows
+    x, y = _factor(a), _factor(b)
     spread = np.sum(x**2) + np.sum(y**2) - 2 * np.linalg.svd(x @ y.T, compute_uv=False).sum()
     return max(0.0, float(np.sum((a.mean(0) - b.mean(0)) ** 2) + spread))
 

@@ -19,7 +19,10 @@ def diversity(real: np.ndarray, generated: np.ndarray) -> tuple[dict[str, float]
     """
     n = min(len(real), len(generated), MAX_IMAGES)
     real, generated = (x[stream(SEED, len(x)).permutation(len(x))[:n]] for x in (real, generated))
-    tsne = TSNE(3, perplexity=min(30, (2 * n - 1) / 3), method="exact", max_iter=500, random_state=SEED)
+    # scikit-learn's least learning rate, 50, flings a few of so few points far out, and they would decide the hulls.
+    tsne = TSNE(
+        3, perplexity=min(30, (2 * n - 1) / 3), learning_rate=n / 12, method="exact", max_iter=600, random_state=SEED
+    )
     points, sides = tsne.fit_transform(np.concatenate([real, generated])), np.repeat([0, 1], n)
     real_volume, generated_volume = (ConvexHull(side, qhull_options="QJ").volume for side in np.split(points, 2))
     precision, recall = precision_recall(real, generated)

@@ -14,15 +14,17 @@ import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from bench.data.sample import draw_photo
 from bench.registry import method_class
-from bench.training.device import hardware, place, synchronize
+from bench.seeds import stream
+from bench.training.device import hardware, keep_freed_memory, place, synchronize
 from models.method import Method, Scale
 
 
-def _example(size: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+def example(size: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
     mask = torch.zeros(1, 1, size, size, device=device)
     mask[..., size // 4 : -size // 4, size // 4 : -size // 4] = 1
-    image = torch.rand(1, 3, size, size, device=device) * 2 - 1
+    image = torch.rand(1, 3, size, size, device=device) - 0.5
     return image.contiguous(memory_format=torch.channels_last), mask
 
 
@@ -30,8 +32,9 @@ def size_of(kind: type[Method], scale: Scale | None = None) -> dict[str, float]:
     """`params`, and `gflops` at two FLOPs a multiply-add. By default, of the full network at 256×256."""
     with torch.device("meta") as meta, FlopCounterMode(display=False) as counter:
         method = kind(scale or Scale()).eval()
-        method(*_example(method.scale.size, meta))
-    return {"params": sum(p.numel() for p in method.parameters()), "gflops": counter.get_total_flops() / 1e9}
+        if params := sum(p.numel() for p in method.parameters()):
+            method(*example(method.scale.size, meta))
+    return {"params": params, "gflops": counter.get_total_flops() / 1e9}
 
 
 def median_seconds(work: Callable[[], object], device: torch.device, seconds: float = 0.5) -> float:
@@ -47,10 +50,11 @@ def median_seconds(work: Callable[[], object], device: torch.device, seconds: fl
 
 def latency_ms(method: Method, device: torch.device) -> float:
     """At the size that the method was built for."""
-    example = _example(method.scale.size, device)
+    keep_freed_memory()  # or page faults decide the result
+    inputs = example(method.scale.size, device)
     place(method, device).eval()
     with torch.inference_mode():
-        return 1000 * median_seconds(lambda: method(*example), device)
+        return 1000 * median_seconds(lambda: method(*inputs), device)
 
 
 def measure(name: str, device: torch.device) -> dict[str, Any]:
@@ -63,8 +67,9 @@ def measure(name: str, device: torch.device) -> dict[str, Any]:
     return size_of(method_class(name)) | json.loads(done.stdout.splitlines()[-1])
 
 
-def _measure_here(name: str, device: torch.device) -> dict[str, Any]:
-    kind, process, finished = method_class(name), psutil.Process(), threading.Event()
+def peak_bytes(work: Callable[[], object]) -> int:
+    """The most that the process's resident memory rises during `work`."""
+    process, finished = psutil.Process(), threading.Event()
     resident = [process.memory_info().rss]
 
     def watch() -> None:
@@ -72,13 +77,25 @@ def _measure_here(name: str, device: torch.device) -> dict[str, Any]:
             resident.append(process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    method = place(kind(Scale()), device).eval()
-    with torch.inference_mode():
-        output = method(*_example(method.scale.size, device))
-    resident.append(process.memory_info().rss)
-    finished.set()
-    peak = torch.cuda.max_memory_allocated(device) if output.is_cuda else max(resident) - resident[0]
-    timing = {"latency_ms": latency_ms(method, device), "memory_mb": peak / 2**20}
+    try:
+        work()
+    finally:
+        finished.set()
+    return max(resident) - resident[0]
+
+
+def _measure_here(name: str, device: torch.device) -> dict[str, Any]:
+    kind, built = method_class(name), []
+
+    def load_and_run() -> None:
+        built.append(method := place(kind(Scale()), device).eval())
+        method.study(draw_photo(stream(number), rice=False, diseased=True) for number in range(3))
+        with torch.inference_mode():
+            method(*example(method.scale.size, device))
+
+    on_host = peak_bytes(load_and_run)
+    peak = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else on_host
+    timing = {"latency_ms": latency_ms(built[0], device), "memory_mb": peak / 2**20}
     return timing | {"device": device.type, "hardware": hardware(device)}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from bench.console import ahead
@@ -19,7 +19,7 @@ from bench.data.images import read_photo
 from bench.errors import UserError
 from bench.files import atomic
 from bench.seeds import derive
-from bench.training.device import freeze, mixed_precision, to_input
+from bench.training.device import freeze, mixed_precision, place, to_input
 from models.pretrained import INCEPTION, WEIGHTS, fetch
 
 ORIGINAL = "inception-2015"
@@ -43,7 +43,7 @@ class Inception:
     @cached_property
     def net(self) -> nn.Module:
         if self.network == INCEPTION:
-            return freeze(_timm_inception(), self.device)
+            return _DefaultInception(self.device)
         return _original_inception(None if self.network == ORIGINAL else self.network).to(self.device)
 
     def __call__(self, photos: np.ndarray) -> np.ndarray:
@@ -52,11 +52,7 @@ class Inception:
         with torch.inference_mode():
             if self.network != INCEPTION:  # it resizes and scales for itself, as TensorFlow did
                 return net(torch.from_numpy(photos).to(self.device).permute(0, 3, 1, 2))[0].cpu().numpy()
-            x = F.interpolate(
-                to_input(photos, self.device), (299, 299), mode="bilinear", antialias=photos.shape[1] > 299
-            )
-            with mixed_precision(self.device):
-                return net(x).float().mean((2, 3)).cpu().numpy()
+            return net(to_input(photos, self.device)).cpu().numpy()
 
     def of_files(self, paths: Sequence[Path], cache: Path | None = None) -> np.ndarray:
         """Kept in the folder `cache`, if one is given: only for files that never change."""
@@ -73,18 +69,31 @@ class Inception:
         return features
 
 
-def _timm_inception() -> nn.Module:
-    """Up to the last feature map, with each batch norm folded into its convolution."""
-    import timm
+class _DefaultInception(nn.Module):
+    """timm's network, with each batch norm folded into its convolution.
 
-    with torch.device("meta"):
-        net = timm.create_model("inception_v3", num_classes=0, global_pool="").eval()
-    weights = load_file(fetch(INCEPTION) / WEIGHTS)
-    net.load_state_dict({key: weights[key] for key in net.state_dict()}, assign=True)
-    for block in list(net.float().modules()):
-        if isinstance(norm := getattr(block, "bn", None), nn.BatchNorm2d):
-            block.conv, block.bn = fuse_conv_bn_eval(block.get_submodule("conv"), norm), nn.ReLU(inplace=True)
-    return net
+    In bfloat16 the early layers would move FID by up to half a percent, and the later ones by far less.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        import timm
+
+        super().__init__()
+        with torch.device("meta"):
+            net = timm.create_model("inception_v3", num_classes=0).eval()
+        weights = load_file(fetch(INCEPTION) / WEIGHTS)
+        net.load_state_dict({key: weights[key] for key in net.state_dict()}, assign=True)
+        for block in list(net.float().modules()):
+            conv, norm = getattr(block, "conv", None), getattr(block, "bn", None)
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                block.conv, block.bn = fuse_conv_bn_eval(conv, norm), nn.ReLU(inplace=True)
+        layers = [layer for name, layer in net.named_children() if name.startswith(("Conv", "Pool", "Mixed"))]
+        self.early, self.late = place(nn.Sequential(*layers[:10]), device), freeze(nn.Sequential(*layers[10:]), device)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = self.early(F.interpolate(images, (299, 299), mode="bilinear", antialias=images.shape[2] > 299))
+        with mixed_precision(x.device):
+            return self.late(x).float().mean((2, 3))
 
 
 def _original_inception(weights: str | None) -> nn.Module:

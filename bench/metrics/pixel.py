@@ -14,7 +14,7 @@ def mse(a: np.ndarray, b: np.ndarray, mask: np.ndarray | None = None) -> float:
     """Over the mask, if one is given: that is fMSE."""
     if mask is None:
         return cv2.norm(a, b, cv2.NORM_L2SQR) / a.size
-    return cv2.norm(a, b, cv2.NORM_L2SQR, mask.view(np.uint8)) / (3 * max(1, np.count_nonzero(mask)))
+    return cv2.norm(a, b, cv2.NORM_L2SQR, mask.view(np.uint8)) / (3 * max(1, int(np.count_nonzero(mask))))
 
 
 def psnr(error: float) -> float:

@@ -123,6 +123,34 @@ LAYOUTS = {
             NOTE,
         ),
     ),
+    "utility-summary": Layout(
+        "Utility",
+        "A classifier fine-tuned on all healthy photos and K of each disease, with and without generated images, "
+        "and tested on real photos. Intervals are over both the draws of the K photos and the test photos.",
+        (
+            Column("condition", "Condition"),
+            Column("macro_f1", "Macro-F1 %", ".1f", "↑", 100),
+            Column("gain", "Gain over real", "+.1f", "↑", 100),
+            Column("gap_closed", "Gap to all-real closed", ".0%", "↑"),
+            Column("k", "K", ".0f"),
+            Column("draws", "Draws", ".0f"),
+            N,
+            Column("network", "Classifier"),
+            Column("split", "Tested on"),
+        ),
+    ),
+    "speed": Layout(
+        "Speed",
+        "Each job beside its baseline, in one run. Times are seconds for one unit of work; a ratio above 1 is faster.",
+        (
+            Column("job", "Job"),
+            Column("baseline", "Baseline, s", ".4g"),
+            Column("ours", "Ours, s", ".4g", "↓"),
+            Column("ratio", "Ratio", ".2f", "↑"),
+            Column("target", "Target", ".3g"),
+            Column("detail", "Unit of work"),
+        ),
+    ),
     "breakdown": Layout(
         "Harmonization by group",
         "The same test composites, by class, by colour transfer and by the leaf's share of the image.",

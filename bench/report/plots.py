@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import matplotlib
 import numpy as np
@@ -26,10 +26,15 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    with atomic(path) as temporary, warnings.catch_warnings():
+def write_png(figure: Figure, file: Path | IO[bytes]) -> None:
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(temporary, dpi=110, metadata={"Software": None})
+        figure.savefig(file, format="png", dpi=110, metadata={"Software": None})
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with atomic(path) as temporary:
+        write_png(figure, temporary)
 
 
 def _panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, list[Any]]:

@@ -59,7 +59,7 @@ def _summary(rows: pd.DataFrame | None, keys: Sequence[str]) -> dict[str, float]
     """Means with their intervals. The hue shift is a median, since a few near-grey leaves turn at random."""
     if rows is None or rows.empty:
         return {}
-    keys, summary = [key for key in keys if key in rows], {}
+    keys, summary = [key for key in keys if key in rows], dict[str, float]()
     resampled = bootstrap_means(rows[keys], rows["source"])
     for key in keys:
         summary |= _over_seeds(key, rows.groupby("draw")[key].mean().tolist())

@@ -35,13 +35,15 @@ def context(table: pd.DataFrame) -> str:
     return " · ".join(parts + [f"set {x}" for x in values("data_hash")])
 
 
-def print_table(layout: Layout, table: pd.DataFrame) -> None:
+def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -> None:
     """As many columns as fit the terminal, and the notes beneath."""
     width = console.width if console.is_terminal else WIDE
     shown, used = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False), 0
     cells, columns = [], [column for column in layout.shown(table) if column.key != "note"]
     for column in columns:
-        texts = [column.text(value) for value in table[column.key]]
+        texts = [
+            f"{column.text(row[column.key])} {column.spread(row) * spreads}".strip() for _, row in table.iterrows()
+        ]
         needed = max(map(len, [*texts, *column.title.split()]))
         used += needed + 2
         if used > width:
@@ -51,15 +53,16 @@ def print_table(layout: Layout, table: pd.DataFrame) -> None:
     for row in zip(*cells, strict=True):
         shown.add_row(*row)
     say(f"\n{layout.title}", "bold")
-    say(context(table), "dim")
+    if line := context(table):
+        say(line, "dim")
     console.print(shown, width=width, crop=False) if console.is_terminal else _print_wide(shown)
     notes: dict[str, list[str]] = {}
-    for name, note in zip(table.iloc[:, 0], table["note"].fillna(""), strict=True) if "note" in table else ():
+    for name, note in zip(table[columns[0].key], table["note"].fillna(""), strict=True) if "note" in table else ():
         for part in filter(None, note.split("; ")):
             notes.setdefault(part, []).append(name)
     for note, names in notes.items():
         say(
-            f"  {note[0].upper()}{note[1:]}: {', '.join(names)}",
+            f"  {note[0].upper()}{note[1:]}: {', '.join(dict.fromkeys(names))}",
             "red" if note.startswith("failed") else "yellow",
         )
 

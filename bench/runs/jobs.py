@@ -20,8 +20,9 @@ from bench.training.budget import Budget
 from bench.training.checkpoint import STATE, load_model, save_model
 from bench.training.device import hardware
 from bench.training.feed import Feed
-from bench.training.loop import recipe_of, train, training_record
+from bench.training.loop import train, training_record
 from bench.training.predict import Predictor
+from bench.training.step import recipe_of
 from models.method import Method, Scale
 from models.pretrained import CONFIG
 
@@ -88,6 +89,9 @@ def _produce(job: Job, run: Run, device: torch.device) -> dict[str, Any]:
     (job.folder / STATE).unlink(missing_ok=True)
 
     method, training = load_model(job.folder)
+    if run.pair:
+        donors = run.data.leaves("train", run.pair.target).itertuples()
+        method.study(map(run.data.read, donors))
     latency = latency_ms(method, device)
     write_outputs(Predictor(method, device), cases_of(run, job.kind), job.folder, run.data.size)
     notes = ["trained on lighting changes like relit's"] if method.recipe and method.recipe.relights else []
@@ -109,4 +113,5 @@ def _train(job: Job, run: Run, device: torch.device) -> tuple[Method, dict[str, 
     write_csv(job.folder / "losses.csv", curve)
     save_figure(loss_curves({job.model: curve}), job.folder / "losses.png")
     record = training_record(recipe_of(job.kind), feed, job.budget, job.seed, progress)
-    return method, record | {"data_hash": run.data.hash}
+    classes = {key: run.settings[key] for key in ("source_class", "target_class") if job.track == "translation"}
+    return method, record | classes | {"data_hash": run.data.hash}

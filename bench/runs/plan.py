@@ -18,7 +18,8 @@ from bench.training.budget import Budget
 from bench.training.checkpoint import saved_progress
 from bench.training.device import hardware, mixed_precision
 from bench.training.feed import Feed
-from bench.training.loop import recipe_of, seconds_per_step
+from bench.training.loop import seconds_per_step
+from bench.training.step import recipe_of
 from models.improved_dovenet import ImprovedDoveNet
 from models.method import Scale
 

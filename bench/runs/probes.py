@@ -44,7 +44,7 @@ def relit(photo: np.ndarray, mask: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _write_relit(run: Run, row: Any) -> None:
-    photo, mask = read_photo(run.data.root / row.real), read_mask(run.data.root / row.mask)
+    photo, mask = run.data.read(row)
     write_image(run.probes / "relit" / Path(row.mask).name, relit(photo, mask, derive(SEED, row.mask)))
 
 
@@ -74,7 +74,7 @@ def _write_paste(run: Run, name: str, host: Any, donors: pd.DataFrame) -> list[s
     root = run.data.root
     photo, mask = read_photo(root / host.real), grown(read_mask(root / host.mask))
     donor = choose_donor(run.data, donors, mask, stream(SEED, name))
-    hard = warp_leaf(read_photo(root / donor.real), read_mask(root / donor.mask), photo, mask)
+    hard = warp_leaf(*run.data.read(donor), photo, mask)
     write_image(run.probes / "pastes" / name, hard)
     write_image(run.probes / "paste-masks" / name, mask)
     write_image(run.probes / "raw-pastes" / name, feather(hard, photo, mask))

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from bench.console import console
+from bench.console import CORES, console
 from bench.errors import UserError
 from bench.runs.folder import Entry
 from bench.runs.jobs import Job, describe_failure, execute
@@ -45,9 +45,10 @@ def run_jobs(jobs: list[Job], device: torch.device, scheduler: str | None = None
                 yield entry
 
 
-def _work(job: Job, device_name: str) -> Entry:
+def _work(job: Job, device_name: str, threads: int) -> Entry:
     """On a worker. A job that is handed out again waits for the first attempt, and continues from it."""
     console.quiet = True
+    torch.set_num_threads(min(threads, CORES))  # Dask sets 1; and sums come out the same only at the same count
     job.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(job.folder / ".lock"):
         finished = Entry.open(job.folder)
@@ -65,7 +66,7 @@ def _local_gpus(device: torch.device) -> Iterator[Submit]:
     for gpu in visible.split(",") if visible else range(slots(device)):
         free.put(str(gpu))
     with ProcessPoolExecutor(slots(device), context, _take_gpu, (free,)) as pool:
-        yield partial(pool.submit, _work, device_name=device.type)
+        yield lambda job: pool.submit(_work, job, device.type, max(1, CORES // slots(device)))
 
 
 @contextmanager
@@ -82,4 +83,6 @@ def _cluster(address: str, device: torch.device) -> Iterator[Submit]:
         client.wait_for_workers(1, WORKER_WAIT_SECONDS)
         if any(threads > 1 for threads in client.nthreads().values()):
             raise UserError("Each job needs a device to itself. Start the Dask workers with --nthreads 1.")
-        yield partial(client.get_executor(pure=False).submit, _work, device_name=device.type)
+        yield partial(
+            client.get_executor(pure=False).submit, _work, device_name=device.type, threads=torch.get_num_threads()
+        )

@@ -84,7 +84,7 @@ def _score_probes(run: Run, entry: Entry) -> None:
 
     def lighting(row: Any) -> dict[str, Any]:
         name = Path(row.mask).name
-        real, mask = read_photo(run.data.root / row.real), read_mask(run.data.root / row.mask)
+        real, mask = run.data.read(row)
         errors = {key: mse(read_photo(entry.folder / key / name), real, mask) for key in ("relit", "drift")}
         return {"image": name, "source": row.source, **errors}
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ FLOOR, UNTOUCHED, RAW_PASTE = "real-train", "healthy", "raw-paste"
 def add_references(run: Run, pair: ClassPair) -> None:
     """The rows to read the others against: real training photos, the hosts as they are, and the raw pastes."""
     pastes = read_pastes(run)
-    floor, hosts = {}, pastes[pastes["label"] == pair.target]
+    floor, hosts = dict[str, Path](), pastes[pastes["label"] == pair.target]
     for label, rows in pastes.groupby("label"):
         photos = run.data.photos("train", label).sample(frac=1, random_state=SEED)
         floor |= dict(zip(rows["image"], run.data.paths(photos["real"]), strict=False))

@@ -68,9 +68,10 @@ class Feed:
         needed = sum(column.nunique() * depth for column, depth in zip(columns, (3, 1, 3, 1), strict=True))
         self.device, self.paired = device, pair is None
         self.resident = needed * data.size**2 < MEMORY_SHARE * free_memory(device)
+        readers: list[Callable[[Path], np.ndarray]] = [read_photo, read_mask] * 2
         self.columns = [
             Pictures(data.paths(column), read, device if self.resident else None)
-            for column, read in zip(columns, (read_photo, read_mask) * 2, strict=True)
+            for column, read in zip(columns, readers, strict=True)
         ]
 
     def epoch_size(self, recipe: Recipe) -> int:

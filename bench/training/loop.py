@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+import statistics
 import time
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from bench.console import progress_bar
 from bench.seeds import derive
 from bench.training.budget import Budget
 from bench.training.checkpoint import Progress, load_state, save_state
-from bench.training.device import hardware, keep_freed_memory, mixed_precision, place, synchronize
+from bench.training.device import hardware, keep_freed_memory, place, synchronize
 from bench.training.feed import Feed
-from models.method import Batch, Losses, Method, Recipe, Scale
+from bench.training.step import recipe_of, stepper
+from models.method import Method, Recipe, Scale
 
-CHECKPOINT_SECONDS = 30.0
-CHECKPOINT_COST = 0.03  # on a slow disk, checkpoints thin out to take at most this share of the time
+CHECKPOINT_SECONDS = 5.0
+CHECKPOINT_COST = 0.03  # large checkpoints thin out to take at most this share of the time
 CURVE_POINTS = 200
 MAX_REPORT_SECONDS = 10.0
 
@@ -36,18 +38,6 @@ def start(kind: type[Method], scale: Scale, device: torch.device, seed: int) -> 
     return place(method, device).train(), optimizers
 
 
-def recipe_of(kind: type[Method]) -> Recipe:
-    if kind.recipe is None:
-        raise TypeError(f"{kind.name} declares no recipe, so it cannot be trained")
-    return kind.recipe
-
-
-def take_step(method: Method, batch: Batch, spent: float) -> Losses:
-    batch = method.augment(batch, spent)
-    with mixed_precision(batch.image.device):
-        return method.step(batch)
-
-
 def train(
     kind: type[Method], scale: Scale, feed: Feed, budget: Budget, seed: int, folder: Path | None = None
 ) -> tuple[Method, Progress]:
@@ -58,7 +48,7 @@ def train(
     """
     recipe = recipe_of(kind)
     method, optimizers = start(kind, scale, feed.device, seed)
-    groups = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
+    step = stepper(method, optimizers, feed.device)
     progress = load_state(folder, method, optimizers) if folder else Progress()
     steps_per_epoch = feed.epoch_size(recipe) / recipe.batch
     batches = feed.batches(recipe.batch, seed, progress.steps)
@@ -67,14 +57,11 @@ def train(
     reported_at, checkpoint_at = progress.seconds, progress.seconds + CHECKPOINT_SECONDS
     recent: list[Tensor] = []
     with progress_bar() as bar:
-        task = bar.add_task(f"Training {kind.name}", total=1, completed=spent)
+        task = bar.add_task(f"Training {kind.name}", total=1)
         while spent < 1:
             began = time.perf_counter()
-            for group, rate in groups:
-                group["lr"] = rate * recipe.schedule(spent)
             _seed_step(derive(seed, progress.steps), feed.device)
-            losses = take_step(method, next(batches), spent)
-            recent.append(torch.stack([loss.detach().float() for loss in losses.values()]))
+            recent.append(step(next(batches), spent))
             progress.steps += 1
             progress.seconds += time.perf_counter() - began
             spent = budget.spent(progress.steps, progress.seconds, steps_per_epoch)
@@ -83,7 +70,9 @@ def train(
                 continue
 
             began = time.perf_counter()
-            means = dict(zip(losses, torch.stack(recent).mean(0).tolist(), strict=True))  # waits for the device
+            means = dict(
+                zip(step.loss_names, torch.stack(recent).mean(0).tolist(), strict=True)
+            )  # waits for the device
             progress.seconds += time.perf_counter() - began
             if bad := [name for name, value in means.items() if not math.isfinite(value)]:
                 raise DivergedError(f"diverged: its {bad[0]} loss is not finite by step {progress.steps}")
@@ -121,11 +110,11 @@ def _seed_step(seed: int, device: torch.device) -> None:
 
 def seconds_per_step(kind: type[Method], scale: Scale, feed: Feed, seconds: float = 1.0) -> float:
     """Timed on a throwaway copy of the method, after a warm-up."""
-    method, _ = start(kind, scale, feed.device, 0)
+    step = stepper(*start(kind, scale, feed.device, 0), feed.device)
     batches, times = feed.batches(recipe_of(kind).batch, 0), list[float]()
-    while len(times) < 3 or sum(times[2:]) < seconds:
+    while len(times) <= step.warm_up or sum(times[step.warm_up :]) < seconds:
         began = time.perf_counter()
-        take_step(method, next(batches), 0.0)
+        step(next(batches), 0.0)
         synchronize(feed.device)
         times.append(time.perf_counter() - began)
-    return sum(times[2:]) / len(times[2:])
+    return statistics.mean(times[step.warm_up :])

@@ -1,0 +1,1 @@
+"""`speed`: each job, timed beside the way that it is usually done."""

@@ -1,0 +1,103 @@
+"""The baselines: the same networks and metrics, run as their authors and libraries run them."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from bench.console import WORKERS
+from bench.training.feed import Feed
+from bench.training.step import recipe_of
+from models.method import Batch, Losses, Method, Scale
+from models.pretrained import INCEPTION, WEIGHTS, fetch, vgg_stages
+
+
+def read_tensor(path: Path) -> Tensor:
+    """(C, H, W) in [0, 1]."""
+    with Image.open(path) as image:
+        return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1).contiguous() / 255
+
+
+def _decode(files: list[list[Path]]) -> list[Tensor]:
+    image, mask, target, target_mask = (torch.stack(list(map(read_tensor, x))) for x in zip(*files, strict=True))
+    return [image * 2 - 1, mask, target * 2 - 1, target_mask]
+
+
+def plain_batches(feed: Feed, size: int) -> Iterator[Batch]:
+    """From a DataLoader that decodes files, in worker processes where there is a GPU to keep busy."""
+    files = [[x.files[x.numbers[row % len(x)]] for x in feed.columns] for row in range(max(map(len, feed.columns)))]
+    workers = WORKERS if feed.device.type == "cuda" else 0
+    loader: DataLoader[list[Path]] = DataLoader(files, size, True, num_workers=workers, collate_fn=_decode)  # type: ignore[arg-type]
+    return (Batch(*(part.to(feed.device) for part in parts)) for _ in count() for parts in loader)
+
+
+def plain_step(kind: type[Method], scale: Scale, device: torch.device, seed: int = 0) -> Callable[[Batch], Losses]:
+    """Eager, float32, the default Adam, and the default layout, in which every layer is PyTorch's stock one."""
+    recipe_of(kind)
+    torch.manual_seed(seed)
+    method = kind(scale)
+    for optimizer in method.start_training():
+        for group in optimizer.param_groups:
+            group["fused"] = None
+    method.to(device).train()
+    return lambda batch: method.step(method.augment(batch, 0.0))
+
+
+def stock_lpips() -> nn.Module:
+    """The `lpips` package's own network, with the VGG weights that torchvision would download."""
+    import warnings
+
+    import lpips
+
+    with warnings.catch_warnings(action="ignore"):
+        net = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    for own, loaded in zip(net.net.parameters(), vgg_stages().parameters(), strict=True):
+        own.data = loaded.data
+    return net.eval()
+
+
+class StockInception(nn.Module):
+    """timm's Inception-v3, on images in [0, 1], as torchmetrics takes a feature network."""
+
+    num_features = 2048
+
+    def __init__(self) -> None:
+        import timm
+
+        super().__init__()
+        self.net = timm.create_model("inception_v3", num_classes=0).eval()
+        weights = load_file(fetch(INCEPTION) / WEIGHTS)
+        self.net.load_state_dict({key: weights[key] for key in self.net.state_dict()})
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.net(nn.functional.interpolate(images * 2 - 1, (299, 299), mode="bilinear"))
+
+
+@torch.inference_mode()
+def plain_scores(
+    pairs: list[tuple[Path, Path]], lpips: nn.Module, inception: nn.Module, device: torch.device
+) -> dict[str, float]:
+    """One model's (output, real) files through torchmetrics, in batches."""
+    from torchmetrics import MeanMetric, MeanSquaredError
+    from torchmetrics.image import PeakSignalNoiseRatio, StructuralSimilarityIndexMeasure
+    from torchmetrics.image.fid import FrechetInceptionDistance
+
+    paired = MeanSquaredError(), PeakSignalNoiseRatio(data_range=1.0), StructuralSimilarityIndexMeasure(data_range=1.0)
+    fid, distance = FrechetInceptionDistance(inception, normalize=True).to(device), MeanMetric().to(device)
+    for start in range(0, len(pairs), 8):
+        output, real = (
+            torch.stack(list(map(read_tensor, x))).to(device) for x in zip(*pairs[start : start + 8], strict=True)
+        )
+        for metric in paired:
+            metric.to(device).update(output, real)
+        distance.update(lpips(output, real, normalize=True))
+        fid.update(real, real=True)
+        fid.update(output, real=False)
+    names, metrics = ("mse", "psnr", "ssim", "lpips", "fid"), (*paired, distance, fid)
+    return {name: float(metric.compute()) for name, metric in zip(names, metrics, strict=True)}

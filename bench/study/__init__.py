@@ -1,0 +1,1 @@
+"""The blind test: can experts tell generated images from real ones?"""

@@ -1,0 +1,78 @@
+"""Starts a server: on loopback, without analytics, and behind an access code whenever others can reach it."""
+
+import ipaddress
+import os
+import secrets
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.console import say
+from bench.errors import UserError
+from bench.study.store import Study, new_code
+
+MAX_UPLOAD_MB = 40
+MIN_CODE = 6
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def access_code(host: str, share: bool, given: str | None) -> str | None:
+    if given is not None and len(given.strip()) < MIN_CODE:
+        raise UserError(f"An access code needs at least {MIN_CODE} characters.")
+    return given.strip() if given else new_code() if share or not is_loopback(host) else None
+
+
+def serve(
+    run: Path | None = None,
+    *,
+    study: Path | None = None,
+    masks: Path | None = None,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    share: bool = False,
+    code: str | None = None,
+) -> None:
+    """The organiser's app or, given `study`, the raters' test alone. It runs until it is interrupted."""
+    code = access_code(host, share, code)
+    os.environ |= {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    os.environ.pop("GRADIO_ALLOWED_PATHS", None)
+    # Gradio serves all of its cache, which apps share by default: the raters' server must not see the organiser's.
+    with TemporaryDirectory(prefix="leafbench-") as cache:
+        os.environ["GRADIO_TEMP_DIR"] = cache
+        from bench.ui import look
+
+        if study:
+            from bench.ui.rater import rater_app
+
+            app = rater_app(Study(study))
+        else:
+            from bench.ui.organiser import organiser_app
+
+            app = organiser_app(run, masks)
+        _, local, public = app.launch(
+            server_name=host,
+            server_port=port,
+            share=share,
+            auth=(lambda _, typed: secrets.compare_digest(typed.strip().encode(), code.encode())) if code else None,
+            auth_message="Type any name, and the access code as the password.",
+            max_file_size=1 if study else f"{MAX_UPLOAD_MB}mb",
+            blocked_paths=[str(study.resolve())] if study else None,
+            footer_links=[],
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+            mcp_server=False,
+            prevent_thread_lock=True,
+            quiet=True,
+            theme=look.theme(),
+            head=look.head(organiser=study is None),
+        )
+        say(f"LeafBench is running at {public or local}", "bold")
+        if code:
+            say(f"Access code: {code}")
+        app.block_thread()

@@ -1,0 +1,40 @@
+import math
+
+import pytest
+import torch
+
+from baselines.bargainnet import triplet_losses
+from baselines.cut import patch_nce
+from baselines.cyclegan import ImagePool
+from baselines.rainnet import Rain
+
+
+def test_rain_gives_the_leaf_the_backgrounds_statistics():
+    x, mask = torch.tensor([[[[0.0, 2.0], [10.0, 30.0]]]]), torch.tensor([[[[1.0, 1.0], [0.0, 0.0]]]])
+    rain = Rain(1)
+    assert rain(x, mask).flatten().tolist() == pytest.approx([10, 30, -1, 1], abs=1e-3)
+    with torch.no_grad():
+        rain.leaf_gain += 1
+        rain.background_shift += 5
+    assert rain(x, mask).flatten().tolist() == pytest.approx([20, 60, 4, 6], abs=1e-2)
+
+
+def test_patch_nce_is_a_cross_entropy_within_each_image():
+    key = torch.eye(2).repeat(2, 1, 1)
+    query = torch.tensor([[[3.0, 4.0], [0.0, 2.0]]]).repeat(2, 1, 1)  # unit vectors (0.6, 0.8) and (0, 1)
+    expected = (math.log1p(math.exp((0.8 - 0.6) / 0.07)) + math.log1p(math.exp(-1 / 0.07))) / 2
+    assert patch_nce(query, key).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_triplet_losses():
+    codes = {"real": [0.0, 0], "output": [3.0, 4], "composite": [3.0, 0], "background": [3.0, 10]}
+    loss = triplet_losses(**{name: torch.tensor([code]) for name, code in codes.items()})
+    assert loss.item() == pytest.approx((5 - 3 + 0.1) + (6 - 4 + 0.1), abs=1e-4)
+
+
+def test_the_pool_fills_and_then_swaps_half_of_the_time():
+    torch.manual_seed(0)
+    fakes = torch.arange(450.0).view(-1, 1, 1, 1).expand(-1, 3, 1, 1)
+    shown = ImagePool(size=1)(fakes)[:, 0, 0, 0]
+    assert shown[:50].tolist() == list(range(50))
+    assert 0.4 < (shown[50:] < torch.arange(50, 450)).float().mean() < 0.6

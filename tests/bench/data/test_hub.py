@@ -1,0 +1,107 @@
+"""The real Hub client, against a stand-in on loopback."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from bench.data.hub import local_folder
+from bench.data.images import encode
+from bench.data.prepared import PreparedSet
+from bench.data.sources import read_source
+from tests.helpers import bench, leaf
+
+COMMIT = "a" * 40
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    files, requests = {}, []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(path := unquote(urlsplit(self.path).path))
+            name = path.split("/resolve/")[-1].partition("/")[2]
+            if "/lab/leaves" not in path:
+                body = None
+            elif "/tree/" in path:
+                body = json.dumps(
+                    [{"type": "file", "path": k, "size": len(v), "oid": digest(v)} for k, v in files.items()]
+                )
+            elif path.startswith("/api/"):
+                body = json.dumps({"id": "lab/leaves", "sha": COMMIT, "siblings": [{"rfilename": k} for k in files]})
+            else:
+                body = files.get(name)
+            self.send_response(404 if body is None else 200)
+            body = body.encode() if isinstance(body, str) else body or b""
+            for key, value in {
+                "Content-Length": len(body),
+                "ETag": f'"{digest(body)}"',
+                "X-Repo-Commit": COMMIT,
+            }.items():
+                self.send_header(key, value)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield files, requests
+        server.shutdown()
+
+
+def digest(data):
+    return hashlib.sha1(data).hexdigest()
+
+
+def parquet(seeds):
+    features = {"image": {"_type": "Image"}, "labels": {"names": ["../rust", "Healthy"], "_type": "ClassLabel"}}
+    rows = [{"image": {"bytes": encode(leaf(n).photo, ".jpg"), "path": "same.jpg"}, "labels": n % 2} for n in seeds]
+    table = pyarrow.Table.from_pylist(rows, metadata={"huggingface": json.dumps({"info": {"features": features}})})
+    pyarrow.parquet.write_table(table, sink := pyarrow.BufferOutputStream())
+    return sink.getvalue().to_pybytes()
+
+
+def test_a_data_set_of_folders_is_downloaded_once(hub, few_photos, tmp_path):
+    files, requests = hub
+    files |= {path.relative_to(few_photos).as_posix(): path.read_bytes() for path in few_photos.rglob("*.png")}
+    bench("prepare", "hf://datasets/lab/leaves", "--out", tmp_path / "a", "--size", 32)
+    requests.clear()
+    bench("prepare", "hf://datasets/lab/leaves", "--out", tmp_path / "b", "--size", 32)
+    assert not requests
+    assert len(PreparedSet.open(tmp_path / "b").all_leaves) == 8
+
+
+def test_parquet_keeps_its_classes_and_splits_and_skips_the_zip_copies(hub, tmp_path):
+    files, requests = hub
+    files |= {f"data/{x}-00000-of-00001.parquet": parquet(range(4)) for x in ("train", "validation", "test")}
+    files["data/train.zip"] = b"zip"
+    script = "from bench.data.hub import local_folder; print(local_folder('hf://datasets/lab/leaves'))"
+    folder = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1]
+    photos = read_source(local_folder(folder)).photos
+    assert len(photos) == 12
+    assert {(x.split, x.label()) for x in photos} == {
+        (s, x) for s in ("train", "val", "test") for x in ("-rust", "Healthy")
+    }
+    assert not any(path.endswith(".zip") for path in requests)
+
+
+def test_a_missing_data_set_is_named(hub, tmp_path):
+    done = bench("prepare", "hf://datasets/lab/nothing", "--out", tmp_path / "a", check=False)
+    assert "Cannot download hf://datasets/lab/nothing" in done.stderr

@@ -1,0 +1,70 @@
+import shutil
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+
+from bench.data.annotations import from_yolo
+from bench.data.images import read_photo, write_image
+from bench.data.masks import read_mask
+from bench.errors import UserError
+from bench.generation.generate import generate
+from bench.tables import read_csv
+from tests.helpers import contents, iou, leaf
+
+
+def test_images_come_with_matching_masks_and_annotations_from_training_photos_only(photos, tmp_path):
+    manifest = generate(photos, 12, tmp_path)
+    split = read_csv(tmp_path / "split.csv").set_index("source")["split"]
+    assert set(split[[*manifest["host"], *manifest["donor"]]]) == {"train"}
+    assert (len(manifest), set(manifest["mode"]), set(manifest["label"])) == (12, {"lesion", "leaf"}, {"septoria"})
+    coco = COCO(tmp_path / "annotations.json")
+    for image, row in zip(coco.dataset["images"], manifest.itertuples(), strict=True):
+        mask, lesions = read_mask(tmp_path / row.mask), read_mask(tmp_path / row.lesion_mask)
+        assert image["file_name"] == row.image
+        assert np.array_equal([coco.annToMask(x) for x in coco.imgToAnns[image["id"]]], [mask, lesions])
+        assert np.array_equal(read_photo(tmp_path / row.image)[~mask], read_photo(photos / row.host)[~mask])
+        labels = (tmp_path / row.image.replace("images/", "labels/")).with_suffix(".txt")
+        assert iou(from_yolo(labels, {}).masks(mask.shape)[0], mask) > 0.95
+
+
+def test_it_is_seeded_and_resumes(few_photos, tmp_path):
+    generate(few_photos, 6, tmp_path / "whole")
+    first = generate(few_photos, 3, tmp_path / "resumed")
+    (tmp_path / "resumed" / first["image"][0]).unlink()
+    generate(few_photos, 6, tmp_path / "resumed")
+    assert contents(tmp_path / "whole/images") == contents(tmp_path / "resumed/images")
+    generate(few_photos, 6, tmp_path / "other", seed=1)
+    assert contents(tmp_path / "whole/images") != contents(tmp_path / "other/images")
+    with pytest.raises(UserError, match="seed: was 42"):
+        generate(few_photos, 6, tmp_path / "whole", seed=1)
+
+
+def test_rare_classes_come_first_and_a_yellowed_leaf_is_moved_whole(own_photos, tmp_path):
+    for number in range(8):
+        sick = leaf(number)
+        sick.photo[sick.mask, 0] = sick.photo[sick.mask, 1]
+        write_image(own_photos / f"images/yellows/{number}.png", sick.photo)
+        write_image(own_photos / f"masks/yellows/{number}.png", sick.mask)
+    manifest = generate(own_photos, 10, tmp_path / "out")
+    real = read_csv(tmp_path / "out/split.csv").query("split == 'train'")["label"].value_counts()
+    assert np.ptp((manifest["label"].value_counts() + real).dropna()) <= 1
+    assert set(manifest.query("label == 'yellows'")["mode"]) == {"leaf"}
+
+
+def test_a_gan_makes_its_own_class_at_the_hosts_size(photos, finished, tmp_path):
+    manifest = generate(photos, 2, tmp_path, model=finished.folder / "models/cyclegan")
+    assert manifest[["label", "model"]].to_numpy().tolist() == [["septoria", "cyclegan"]] * 2
+    assert read_photo(tmp_path / manifest["image"][0]).shape == (256, 256, 3)
+
+
+def test_a_model_that_erases_the_disease_makes_nothing(few_photos, finished, tmp_path):
+    with pytest.raises(UserError, match="No image kept its symptoms"):
+        generate(few_photos, 1, tmp_path, model=finished.folder / "models/improved-dovenet")
+
+
+def test_without_healthy_photos_only_whole_leaves_can_move(own_photos, tmp_path):
+    shutil.rmtree(own_photos / "images/healthy")
+    assert set(generate(own_photos, 2, tmp_path / "a")["mode"]) == {"leaf"}
+    with pytest.raises(UserError, match="no healthy class"):
+        generate(own_photos, 2, tmp_path / "b", mode="lesion")

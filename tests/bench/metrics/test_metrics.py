@@ -1,0 +1,135 @@
+"""Each metric against an independent implementation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import color, metrics
+from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
+from torchmetrics.image.kid import poly_mmd
+
+from bench.data.images import resize, to_bytes, write_image
+from bench.errors import UserError
+from bench.metrics.distribution import fid, kid, precision_recall
+from bench.metrics.diversity import diversity
+from bench.metrics.features import Inception, network_name
+from bench.metrics.intervals import bootstrap_means, jackknife_error
+from bench.metrics.perceptual import Lpips
+from bench.metrics.pixel import mse, psnr, ssim, symptoms_kept
+from bench.speed.plain import StockInception, stock_lpips
+from tests.helpers import CPU, leaf
+
+PHOTOS = np.stack([resize(leaf(n, diseased=True).photo, 64) for n in range(4)])
+CHANGED = to_bytes(PHOTOS * [1.2, 0.8, 1.0])
+
+
+def tensor(photos):
+    return torch.from_numpy(photos).permute(0, 3, 1, 2) / 255
+
+
+def features(seed, n, d=6, shift=0.0):
+    return np.random.default_rng(seed).normal(shift, 1, (n, d))
+
+
+@given(st.integers(0, 99), st.integers(1, 120))
+def test_pixel_metrics_equal_scikit_images(seed, noise):
+    a = PHOTOS[seed % 4]
+    b, mask = to_bytes(a + np.random.default_rng(seed).normal(0, noise, a.shape)), np.tri(64, dtype=bool)
+    assert mse(a, b) == pytest.approx(metrics.mean_squared_error(a, b))
+    assert mse(a, b, mask) == pytest.approx(metrics.mean_squared_error(a[mask], b[mask]))
+    assert psnr(mse(a, b)) == pytest.approx(metrics.peak_signal_noise_ratio(a, b))
+    options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
+    assert ssim(a, b) == pytest.approx(metrics.structural_similarity(a, b, **options), abs=1e-5)
+
+
+def test_identical_images_count_as_100_db():
+    assert psnr(mse(PHOTOS[0], PHOTOS[0])) == 100
+
+
+def test_symptoms_and_hue_shift():
+    sick = leaf(0, diseased=True)
+    lab = color.rgb2lab(sick.photo)
+    chroma = lab[..., 1] + 1j * lab[..., 2]
+    mean = chroma[sick.mask].mean()
+    new = (chroma - mean) / 2 + mean * np.exp(1j * np.radians(12))
+    after = to_bytes(255 * color.lab2rgb(np.dstack([lab[..., 0], new.real, new.imag])))
+    assert symptoms_kept(sick.photo, after, sick.mask) == pytest.approx((0.5, 12), rel=0.03)
+
+
+def test_lpips_equals_the_packages():
+    ours = Lpips(CPU)
+    expected = stock_lpips()(tensor(CHANGED), tensor(PHOTOS), normalize=True).flatten().tolist()
+    assert ours.distances(CHANGED, ours.features(PHOTOS)) == pytest.approx(expected, rel=0.005)
+
+
+def test_inception_features_equal_timms():
+    with torch.no_grad():
+        expected = StockInception()(tensor(PHOTOS)).numpy()
+    assert np.linalg.norm(Inception(CPU)(PHOTOS) - expected) < 0.02 * np.linalg.norm(expected)
+
+
+def test_the_original_inception_loads_from_a_file_under_its_own_name(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:  # its published weights cannot be fetched in CI, so these are random
+        patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
+        patch.setattr(torch, "load", lambda *_, **__: {})
+        net = FeatureExtractorInceptionV3("x", ["2048"], feature_extractor_weights_path="x").eval()
+    torch.save(net.state_dict(), path := tmp_path / "weights.pth")
+    expected = net(torch.from_numpy(PHOTOS[:1]).permute(0, 3, 1, 2))[0]
+    assert Inception(CPU, str(path))(PHOTOS[:1]) == pytest.approx(expected.numpy())
+    assert network_name(str(path)).startswith("inception-2015 with weights")
+    write_image(wrong := tmp_path / "a.png", PHOTOS[0])
+    with pytest.raises(UserError, match="does not hold"):
+        Inception(CPU, str(wrong))(PHOTOS)
+
+
+@given(st.integers(2, 30), st.integers(2, 30))
+def test_fid_equals_torch_fidelitys(n, m):
+    a, b = features(n, n), features(m + 50, m, shift=0.5)
+    statistics = (fid_features_to_statistics(torch.from_numpy(x)) for x in (a, b))
+    assert fid(a, b) == pytest.approx(
+        fid_statistics_to_metric(*statistics, False)["frechet_inception_distance"], rel=1e-5
+    )
+    assert 0 <= fid(a, a) < 1e-9
+
+
+def test_kid_equals_torchmetrics_and_its_jackknife_is_exact():
+    a, b = features(0, 10), features(1, 10, shift=0.5)
+    result = kid(a, b)
+    assert result.value == pytest.approx(poly_mmd(torch.from_numpy(a), torch.from_numpy(b)).item())
+    assert result.without[0] == pytest.approx([kid(np.delete(a, i, 0), b).value for i in range(10)])
+    assert result.without[1] == pytest.approx([kid(a, np.delete(b, i, 0)).value for i in range(10)])
+
+
+@pytest.mark.parametrize("metric", [fid, kid])
+def test_one_image_is_an_error(metric):
+    with pytest.raises(UserError, match="at least 2"):
+        metric(features(0, 1), features(1, 5))
+
+
+def test_the_jackknife_of_a_difference_of_means_is_its_standard_error():
+    a, b = features(0, 9, 1), features(1, 14, 1)
+    without = (
+        [np.delete(a, i).mean() - b.mean() for i in range(9)],
+        [a.mean() - np.delete(b, i).mean() for i in range(14)],
+    )
+    assert jackknife_error(without) == pytest.approx(np.sqrt(a.var(ddof=1) / 9 + b.var(ddof=1) / 14))
+
+
+def test_the_bootstrap_draws_source_photos_not_images():
+    values = features(0, 100, 1)[:, 0]
+    resampled = bootstrap_means(pd.DataFrame({"x": values.repeat(3)}), pd.Series(np.arange(100).repeat(3)))
+    assert resampled["x"].std() == pytest.approx(values.std() / 10, rel=0.05)
+
+
+def test_diversity_tells_mixed_sets_from_apart_and_collapsed_ones():
+    real = features(0, 60)
+    mixed, apart, collapsed = (
+        diversity(real, x)[0] for x in (features(1, 60), features(1, 60, shift=9), features(1, 60) / 50)
+    )
+    assert abs(mixed["silhouette"]) < 0.05 < 0.5 < apart["silhouette"]
+    assert mixed["davies_bouldin"] > 5 * apart["davies_bouldin"]
+    assert collapsed["hull_ratio"] < 0.6 < mixed["hull_ratio"] < 1.7
+    assert precision_recall(real, features(1, 60) / 50) == (1, 0)

@@ -1,0 +1,65 @@
+from collections import Counter
+
+import pytest
+
+from bench.data.images import read_photo
+from bench.errors import UserError
+from bench.study.create import create_study
+from bench.study.stats import analyse
+from bench.study.votes import read_votes
+from bench.tables import write_csv
+
+REAL, SECONDS = {"whole": "real", "lesion": "real"}, {"whole": 1.5, "lesion": 2.5}
+
+
+@pytest.mark.parametrize(
+    ("models", "pairs"), [([], 10), (["improved-dovenet", "unet"], 10), (["leaftone", "cyclegan", "lesion-graft"], 7)]
+)
+def test_it_takes_what_it_can_matched_by_class_and_no_photo_twice(finished, tmp_path, capsys, models, pairs):
+    items = create_study(finished.folder, tmp_path, models=models).items
+    assert "fewer than the 60" in capsys.readouterr().out
+    real, generated = (
+        Counter((x["label"], x["model"]) for x in items if x["truth"] == t) for t in ("real", "generated")
+    )
+    assert real == generated
+    assert real.total() == pairs
+    assert set(Counter(source for x in items for source in x["sources"]).values()) == {1}
+    assert {read_photo(tmp_path / "images" / x["image"]).shape for x in items} == {(256, 256, 3)}
+
+
+def test_a_study_is_never_made_over_another(finished, study):
+    with pytest.raises(UserError, match="already holds"):
+        create_study(finished.folder, study.root)
+
+
+def test_all_see_the_same_images_in_their_own_order_and_namesakes_stay_apart(study):
+    for code in [study.enrol("Li", "rice", 3) for _ in range(3)]:
+        for position in range(8):
+            study.vote(code, position, REAL, SECONDS)
+        assert study.turn(code.lower()).image is None
+    orders = study.votes().query("question == 'whole'").groupby("rater")["image"].agg(tuple)
+    assert list(orders.index) == ["Li", "Li (2)", "Li (3)"]
+    assert len(set(orders)) > 1 == len(set(map(frozenset, orders)))
+    with pytest.raises(UserError, match="No rater"):
+        study.turn("Li")
+
+
+def test_a_repeated_or_early_vote_changes_nothing(study):
+    code = study.enrol("A", "", 0)
+    study.vote(code, 0, REAL, SECONDS)
+    for position in 0, 5:
+        assert study.vote(code, position, dict.fromkeys(REAL, "generated"), SECONDS).position == 1
+    assert study.votes()[["answer", "seconds"]].to_numpy().tolist() == [["real", 1.5], ["real", 2.5]]
+
+
+def test_an_export_gives_the_same_report_and_keeps_names_as_text(study, tmp_path):
+    assert analyse(study.votes())["conclusion"] == "There are no votes yet."
+    for name, count in ("=1+1", 8), ("NA", 8), ("Half", 3):
+        code = study.enrol(name, "", 1)
+        for position in range(count):
+            study.vote(code, position, REAL | {"whole": ("real", "generated")[position % 2]}, SECONDS)
+    write_csv(path := tmp_path / "votes.csv", study.votes())
+    assert "\n'=1+1," in path.read_text()
+    result = analyse(read_votes(path))
+    assert result == analyse(study.votes())
+    assert {x["rater"]: x["finished"] for x in result["raters"]} == {"=1+1": True, "NA": True, "Half": False}
