@@ -147,9 +147,7 @@ def list_models(as_json: AsJson = False) -> None:
     from bench.metrics.efficiency import size_of
     from bench.registry import METHODS
 
-    rows: list[dict[str, Any]] = [
-        {"name": name, "track": kind.track, **size_of(kind)} for name, kind in METHODS.items()
-    ]
+    rows: list[dict[str, Any]] = [{"name": name, "track": x.track, **size_of(x)} for name, x in METHODS.items()]
     lines = [f"{'name':18}{'track':15}{'params':>12}{'gflops':>10}"]
     lines += ["{name:18}{track:15}{params:12,}{gflops:10.3f}".format(**row) for row in rows]
     print(json.dumps(rows, indent=2) if as_json else "\n".join(lines))
@@ -213,7 +211,7 @@ def utility(
     seeds: Annotated[str, Option(help="One draw of the K photos for each.")] = "1,2,3,4,5",
     generators: Annotated[str, Option(help="Models to add as conditions, separated by commas.")] = "",
     classifier: Annotated[str, Option(help="A timm model's hub id.")] = "timm/resnet18.a1_in1k",
-    steps: Annotated[int, Option(min=1, help="Fine-tuning steps, in every condition.")] = 150,
+    steps: Annotated[int, Option(min=1, help="Fine-tuning steps, in every condition.")] = 100,
     size: Annotated[int, Option(min=32, max=256, help="The classifier's image side.")] = 224,
     generator_steps: Annotated[int, Option(min=1, help="Training steps of a generator, for each draw.")] = 300,
     split: Annotated[str, Option(help="Score on val while you choose settings, then on test.")] = "test",

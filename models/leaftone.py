@@ -29,6 +29,11 @@ def shrink(x: Tensor, side: int = LOOK) -> Tensor:
     return x if x.shape[2:] == (side, side) else F.adaptive_avg_pool2d(x, side)
 
 
+def sample(x: Tensor) -> Tensor:
+    """Single pixels, not averages: they keep the grain that a colour transfer amplifies, so its strength shows."""
+    return F.interpolate(x, (LOOK, LOOK), mode="nearest-exact")
+
+
 def _block(c_in: int, c_out: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(c_in, c_out, 3, stride, 1, bias=False), nn.BatchNorm2d(c_out), nn.ReLU())
 
@@ -52,8 +57,7 @@ class Encoder(nn.Module):
         self.mix = nn.Sequential(nn.Linear(pooled, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT), nn.SiLU())
 
     def forward(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """A context vector, 16×16 features, and the mean and deviation of the leaf's colour."""
-        image, mask = shrink(image), shrink(mask)
+        """Of a small copy: a context vector, 16×16 features, and the mean and deviation of the leaf's colour."""
         outside = (1 - mask).square()
         ring = F.avg_pool2d(mask, 3, 1, 1) * outside
         regions = torch.cat([mask.square(), ring, outside], 1)
@@ -84,7 +88,7 @@ class LightNet(nn.Module):
         self.head = _zeroed(nn.Linear(CONTEXT, 5))
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
-        numbers = self.head(self.encoder(image, mask)[0]).float().tanh()
+        numbers = self.head(self.encoder(shrink(image), shrink(mask))[0]).float().tanh()
         exposure, warmth, tone, slope_y, slope_x = numbers.T[..., None, None, None]
         exposure, warmth, gamma = MAX_EXPOSURE * exposure, MAX_WARMTH * warmth, torch.exp2(MAX_TONE * tone)
         y, x = (torch.linspace(-MAX_SHADING, MAX_SHADING, n, device=image.device) for n in image.shape[2:])
@@ -108,7 +112,7 @@ class ColourNet(nn.Module):
         self.local = nn.Sequential(_block(channels, channels), _zeroed(nn.Conv2d(channels, 12, 1)))
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
-        context, fine, mean, deviation = self.encoder(image, mask)
+        context, fine, mean, deviation = self.encoder(sample(image), sample(mask))
         maps = self.overall(context)[..., None, None] + self.local(fine + self.guide(context)[..., None, None]) / 4
         maps = F.interpolate(maps.float().contiguous() / 4, image.shape[2:], mode="bilinear")
         image = image.contiguous()
@@ -131,7 +135,7 @@ class LeafTone(Method):
         return [self.optimizer]
 
     def augment(self, batch: Batch, progress: float) -> Batch:
-        return relight_leaves(_small_and_turned(batch))
+        return relight_leaves(_turned(crop_pairs(Batch(*map(shrink, batch)), (0.75, 1.0), flip=True)))
 
     def step(self, batch: Batch) -> Losses:
         output = paste(self(batch.image, batch.mask), batch.image, batch.mask)
@@ -149,14 +153,15 @@ class LeafToneColor(LeafTone):
 
     def augment(self, batch: Batch, progress: float) -> Batch:
         """Three composites a photo are soon learned by heart, so half take the colours of another in the batch."""
-        image, mask, target, _ = _small_and_turned(batch)
+        top, left = torch.randint(max(1, batch.mask.shape[2] // 8), (2,)).tolist()
+        image, mask, target, _ = _turned(crop_pairs(Batch(*(sample(x[..., top:, left:]) for x in batch)), flip=True))
+        gain = 1 + 0.1 * torch.randn_like(mask[:, :, :1, :1]) + 0.04 * torch.randn_like(image[:, :, :1, :1])
+        image, target = (((x + 1) * gain - 1).clamp(-1, 1) for x in (image, target))  # another camera
         recoloured = paste(match_moments(image, mask, image.roll(1, 0), mask.roll(1, 0)).clamp(-1, 1), image, mask)
         image = torch.where(torch.rand_like(mask[:, :, :1, :1]) < 0.5, recoloured, image)
         return Batch(image, mask, target, mask)
 
 
-def _small_and_turned(batch: Batch) -> Batch:
-    mask = shrink(batch.mask)
-    small = crop_pairs(Batch(shrink(batch.image), mask, shrink(batch.target), mask), (0.75, 1.0), flip=True)
+def _turned(batch: Batch) -> Batch:
     turns = int(torch.randint(4, ()))  # drawn on the host, so it waits for no device
-    return Batch(*(x.rot90(turns, (2, 3)) for x in small))
+    return Batch(*(x.rot90(turns, (2, 3)) for x in batch))

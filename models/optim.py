@@ -1,6 +1,7 @@
 """Optimisers, the gradient step, and learning-rate schedules over the share of the budget spent."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +10,22 @@ from torch.optim import Adam, Optimizer
 from models.layers import full_precision
 
 
+class _Adam(Adam):
+    """On a CPU the fused kernel copies each channels-last gradient, a quarter of a U-Net's step. It works element
+    by element, so here it gets views in memory order, which need no copy."""
+
+    def _init_group(self, group: dict[str, Any], *lists: list[Tensor]) -> Any:  # type: ignore[override]
+        result = super()._init_group(group, *lists)
+        for tensors in lists[:4]:  # the parameters, their gradients, and both moments
+            tensors[:] = [
+                x if x.is_cuda or x.is_contiguous() or x.dim() != 4 else x.permute(0, 2, 3, 1) for x in tensors
+            ]
+        return result
+
+
 def adam(*modules: nn.Module, lr: float, beta1: float = 0.5, weight_decay: float = 0.0) -> Adam:
     parameters = [p for module in modules for p in module.parameters()]
-    return Adam(parameters, lr=lr, betas=(beta1, 0.999), weight_decay=weight_decay, fused=True)
+    return _Adam(parameters, lr=lr, betas=(beta1, 0.999), weight_decay=weight_decay, fused=True)
 
 
 def descend(optimizer: Optimizer, loss: Tensor) -> None:

@@ -43,7 +43,7 @@ def opened(file: Path | IO[bytes]) -> Iterator[Image.Image]:
 def upright_shape(path: Path) -> tuple[int, int]:
     """Height and width, once the picture is turned upright."""
     with opened(path) as image:
-        sideways = image.getexif().get(ExifTags.Base.Orientation, 1) >= 5 and image.format != "TIFF"
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) and image.format != "TIFF"
         return image.size if sideways else (image.height, image.width)  # Pillow turns a TIFF's size itself
 
 
@@ -52,6 +52,11 @@ def read_photo(path: Path, at_least: int | None = None) -> np.ndarray:
     with opened(path) as image:
         if at_least:
             image.draft("RGB", (at_least, at_least))
+        elif image.format in ("JPEG", "MPO") and image.mode == "RGB":  # what cameras write: OpenCV takes half the time
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)  # upright too
+            if pixels is None:
+                raise OSError("it is truncated or damaged")
+            return pixels
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip to white
             white = 1 if image.mode == "F" else 65535
@@ -77,7 +82,8 @@ def encode(pixels: np.ndarray, suffix: str = ".png") -> bytes:
     stored = pixels.astype(np.uint8) * 255 if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     if suffix in (".jpg", ".jpeg", ".jfif"):
         return cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
-    return cv2.imencode(suffix, stored)[1].tobytes()
+    options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP] if suffix == ".png" else []  # the quickest to undo
+    return cv2.imencode(suffix, stored, options)[1].tobytes()
 
 
 def resize(pixels: np.ndarray, height: int, width: int | None = None) -> np.ndarray:

@@ -40,7 +40,7 @@ def read_levels(file: Path | IO[bytes]) -> tuple[np.ndarray, bool]:
         if image.mode.startswith("I"):
             return np.asarray(image).clip(0, 65535).astype(np.uint16), lossy
         if image.mode in ("1", "L") and not image.has_transparency_data:
-            return np.asarray(image.convert("L")), lossy
+            return np.asarray(image if image.mode == "L" else image.convert("L")), lossy
         red, green, blue, alpha = cv2.split(np.asarray(image.convert("RGBA")))
     return (alpha if alpha.min() < alpha.max() else np.maximum(np.maximum(red, green), blue)), lossy
 

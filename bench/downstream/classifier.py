@@ -14,7 +14,7 @@ from bench.errors import UserError
 from bench.files import read_json
 from bench.seeds import stream
 from bench.training.device import keep_freed_memory, mixed_precision, place, to_input
-from models.optim import descend, warm_cosine
+from models.optim import adam, descend, warm_cosine
 from models.pretrained import CONFIG, WEIGHTS, ImagenetNorm, fetch
 
 BATCH = 32
@@ -49,9 +49,8 @@ def augment(images: Tensor) -> Tensor:
     side, angle, flip = 0.6 + 0.25 * side, 2 * math.pi * angle, torch.where(flip < 0.5, -1, 1)
     cos, sin = side * angle.cos(), side * angle.sin()
     matrix = torch.stack([cos * flip, -sin, (2 * x - 1) * (1 - side), sin * flip, cos, (2 * y - 1) * (1 - side)], 1)
-    grid = F.affine_grid(
-        matrix.view(-1, 2, 3), [len(images), 3, *[round(CROP * images.shape[2])] * 2], align_corners=False
-    )
+    size = round(CROP * images.shape[2])
+    grid = F.affine_grid(matrix.view(-1, 2, 3), [len(images), 3, size, size], align_corners=False)
     images = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
     brightness, contrast, saturation = (0.75 + 0.5 * x.view(-1, 1, 1, 1) for x in (brightness, contrast, saturation))
     images = torch.lerp(images.mean(1, keepdim=True), images, saturation)
@@ -71,7 +70,7 @@ def fit_and_predict(
     keep_freed_memory()
     torch.manual_seed(seed)
     net, rng = place(build(tuning.network, len(real)), device).train(), stream(seed, "batches")
-    optimizer = torch.optim.AdamW(net.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
+    optimizer = adam(net, lr=LEARNING_RATE, beta1=0.9)
     for step in range(tuning.steps):
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * warm_cosine(step / tuning.steps)
         labels = (step * BATCH + np.arange(BATCH)) % len(real)

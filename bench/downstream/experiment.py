@@ -39,7 +39,7 @@ def utility(
     seeds: Sequence[int] = (1, 2, 3, 4, 5),
     generators: Sequence[str] = (),
     classifier: str = CLASSIFIER,
-    steps: int = 150,
+    steps: int = 100,
     size: int = 224,
     generator_steps: int = 300,
     split: str = "test",

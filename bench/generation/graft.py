@@ -29,6 +29,7 @@ VISIBLE = 8.0  # colour difference, ΔE
 MIN_VISIBLE_SHARE = 0.002  # of the leaf
 MIN_HUE_SLOPE = 0.2  # b over a: any bluer, and a pinkish-brown lesion looks purple
 TINT = 2.0  # deviation of a random tint in Lab, so that a few donors' cameras leave no signature
+STRETCH = 0.15  # deviation of each lesion's random distortion
 ATTEMPTS = 12
 
 
@@ -52,11 +53,11 @@ def graft(
     green = np.median(to_lab(sample) if len(sample) else before, 0)
     vividness = np.clip(np.hypot(*green[1:]) / (np.hypot(*lesions.green[1:]) + 1), 0.5, 1.5) ** 0.5
     shade = ((before[:, 0] + 16) / (green[0] + 16)).clip(0.3, 1.15)
-    colour = colour * (vividness * shade)[:, None] + rng.normal(0, TINT, 2)
+    colour = colour * (vividness * rng.uniform(0.75, 1.2) * shade)[:, None] + rng.normal(0, TINT, 2)
     colour[:, 1] = np.maximum(colour[:, 1], MIN_HUE_SLOPE * colour[:, 0].clip(0) + 1)
 
     after = np.column_stack(
-        [((before[:, 0] + 16) * np.exp(lightness * rng.uniform(0.9, 1.3)) - 16).clip(0, 97), colour]
+        [((before[:, 0] + 16) * np.exp(lightness * rng.uniform(0.7, 1.4)) - 16).clip(0, 97), colour]
     )
     after = (before + opacity[:, None] * (after - before)).astype(np.float32)
     result[box][touched] = to_bytes(255 * cv2.cvtColor(after[None], cv2.COLOR_Lab2RGB)[0])
@@ -78,7 +79,7 @@ def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.G
     layer = np.zeros((*depth.shape, 4), np.float32)
     if not len(places) or not lesions.patches:
         return layer
-    count = int(np.clip(len(lesions.patches) * rng.lognormal(0.2, 0.5), 3, MAX_LESIONS))
+    count = int(np.clip(len(lesions.patches) * rng.lognormal(0.3, 0.8), 3, MAX_LESIONS))
     nearness = np.exp(-np.square(places - rng.choice(places)).sum(1) / (area * rng.uniform(0.15, 1.5))) + 1e-9
     centres = places[rng.choice(len(places), count, p=nearness / nearness.sum())]
     # A leaf that fills more of its photo is partly a nearer one and partly a larger one: lesions follow only the first.
@@ -90,18 +91,21 @@ def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.G
     if axis is not None and lesions.axis is not None:  # on a blade, lesions run along the veins
         angles[:] = lesions.axis - axis + 180 * rng.integers(2, size=count)
 
+    cos, sin = np.cos(np.radians(angles)), np.sin(np.radians(angles))
+    turns = np.stack([cos, sin, -sin, cos], 1).reshape(-1, 2, 2) @ (np.eye(2) + rng.normal(0, STRETCH, (count, 2, 2)))
+
     covered = 0.0
-    for pick, (x, y), scale, angle in zip(picks, centres.tolist(), scales, angles, strict=True):
+    for pick, (x, y), scale, turn in zip(picks, centres.tolist(), scales, turns, strict=True):
         patch = lesions.patches[pick]
         if scale < 0.7:  # sampling alone would alias
             size = [max(2, round(n * scale)) for n in patch.shape[1::-1]]
             patch, scale = cv2.resize(patch, size, interpolation=cv2.INTER_AREA), 1.0
-        height, width = patch.shape[:2]
-        radius = int(scale * (height**2 + width**2) ** 0.5 / 2) + 1
-        top, left = max(0, y - radius), max(0, x - radius)
-        under = layer[top : y + radius + 1, left : x + radius + 1]
-        matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, scale)
-        matrix[:, 2] += x - left - (width - 1) / 2, y - top - (height - 1) / 2
+        (a, b), (c, d) = (scale * turn).tolist()
+        half_y, half_x = (patch.shape[0] - 1) / 2, (patch.shape[1] - 1) / 2
+        reach_x, reach_y = int(abs(a) * half_x + abs(b) * half_y) + 1, int(abs(c) * half_x + abs(d) * half_y) + 1
+        top, left = max(0, y - reach_y), max(0, x - reach_x)
+        under = layer[top : y + reach_y + 1, left : x + reach_x + 1]
+        matrix = np.array([[a, b, x - left - a * half_x - b * half_y], [c, d, y - top - c * half_x - d * half_y]])
         over = cv2.warpAffine(patch, matrix, under.shape[1::-1])
         under *= 1 - over[..., :1]
         under += over

@@ -7,6 +7,7 @@ from bench.data.annotations import from_file
 from bench.data.images import read_photo, write_image
 from bench.data.sources import Photo, read_source
 from bench.errors import UserError
+from bench.training.device import keep_freed_memory, threads_as_workers
 from bench.generation.choice import DEFAULT, harmonizer
 
 
@@ -20,6 +21,7 @@ def harmonize(
     """
     image, mask, out = Path(image), Path(mask), Path(out)
     predictor = harmonizer(model, device)
+    keep_freed_memory()
     tasks = _pair_folders(image, mask, out) if image.is_dir() else [_pair_files(image, mask, out)]
     inputs = {x.resolve() for photo, _ in tasks for x in (photo.path, photo.annotation and photo.annotation.file) if x}
     if clash := next((target for _, target in tasks if target.resolve() in inputs), None):
@@ -38,7 +40,9 @@ def harmonize(
             return str(error)
         return None
 
-    if problems := [problem for problem in in_parallel(work, tasks, "Harmonizing") if problem]:
+    with threads_as_workers():
+        problems = [problem for problem in in_parallel(work, tasks, "Harmonizing") if problem]
+    if problems:
         done = [f"The other {len(tasks) - len(problems)} are in {out}."] if len(problems) < len(tasks) else []
         raise UserError("\n".join(problems + done))
     return [target for _, target in tasks]

@@ -22,7 +22,7 @@ class Lesions:
     """A donor's lesions. A patch is float32 (h, w, 4): opacity, then log lightness ratio, a and b, times opacity."""
 
     patches: list[np.ndarray]
-    mask: np.ndarray  # where they are, on the donor's photo at no more than `MAX_SIDE`
+    mask: np.ndarray  # where they are on the donor's photo
     unit: float  # the square root of the leaf's area, in the patches' pixels
     share: float  # of its photo, that the leaf fills
     axis: float | None  # see `long_axis`
@@ -60,41 +60,41 @@ def _turn(lab: np.ndarray, green: np.ndarray) -> np.ndarray:
 
 
 def find_lesions(photo: np.ndarray, mask: np.ndarray) -> Lesions:
-    box, whole = bounds(mask), mask.shape
+    box = bounds(mask)
     inside = fit(core(mask)[box], MAX_SIDE)
     inside = inside if inside.any() else np.ones_like(inside)
-    lab = to_lab(fit(photo[box], MAX_SIDE))
-    unit = float(np.sqrt(np.count_nonzero(inside)))
+    lab, unit = to_lab(fit(photo[box], MAX_SIDE)), float(np.sqrt(np.count_nonzero(inside)))
 
-    hue = np.degrees(np.arctan2(lab[..., 2], lab[..., 1])) % 360
-    greenness = np.where(hue < 200, hue, 0)
+    greenness = np.where((hue := _hue(lab)) < 200, hue, 0)
     green = np.median(lab[inside & (greenness >= np.median(greenness[inside]))], 0)
     turn = _turn(lab, green)
-    sound = inside & (turn <= max(8.0, np.percentile(turn[inside], 40)))
+    sound = inside & (turn <= max(CORE_TURN[0], np.percentile(turn[inside], 40)))
     tissue = _local_mean(lab, sound, unit / 12)
     turn = cv2.GaussianBlur(_turn(lab, tissue), (0, 0), max(0.5, unit / 400)) * inside
-
     turn /= np.clip(7 * np.median(np.abs(turn[sound])), *CORE_TURN)  # a lesion's core is now above 1
 
-    count, parts, stats, _ = cv2.connectedComponentsWithStats((turn > 1).view(np.uint8))
-    areas, rim = stats[:, cv2.CC_STAT_AREA], inside & ~_eroded(inside, max(1, round(unit / 100)))
-    on_rim = np.bincount(parts[rim], minlength=count) / areas  # soil and fingers that the mask let in
+    cores, sheets = _sort_regions(turn > 1, inside, unit)
+    found = np.zeros_like(mask)
+    found[box] = resize(cores | sheets, *mask[box].shape) & mask[box]
+    patches = _lift(lab, tissue, turn, cores, inside, unit) if cores.any() else []
+    diffuse = not patches or sheets.any() or _hue(green) < GREEN_HUE
+    return Lesions(patches, found, unit, np.count_nonzero(mask) / mask.size, long_axis(inside), green, bool(diffuse))
+
+
+def _hue(lab: np.ndarray) -> np.ndarray:
+    return np.degrees(np.arctan2(lab[..., 2], lab[..., 1])) % 360
+
+
+def _sort_regions(discoloured: np.ndarray, inside: np.ndarray, unit: float) -> tuple[np.ndarray, np.ndarray]:
+    """Lesions, and sheets too large to be one. Specks, veins, and soil or fingers at the edge are neither."""
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(discoloured.view(np.uint8))
+    areas, rim = np.maximum(1, stats[:, cv2.CC_STAT_AREA]), inside & ~_eroded(inside, max(1, round(unit / 100)))
+    on_rim = np.bincount(parts[rim], minlength=count) / areas
     length = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
     is_vein = (length**2 > 14 * areas) & (areas < length * max(2.5, unit / 70))
-    kept = (areas >= max(2, (unit / 130) ** 2)) & (on_rim < 0.2) & ~is_vein
-    kept[0] = False
-    too_large = kept & (areas > MAX_LESION * unit**2)
-    cores = (kept & ~too_large)[parts]
-
-    found = np.zeros(np.maximum(1, np.rint(np.multiply(whole, len(inside) / len(mask[box])))).astype(int), bool)
-    top, left = (
-        min(round(s.start * len(inside) / len(mask[box])), n - m)
-        for s, n, m in zip(box, found.shape, inside.shape, strict=True)
-    )
-    found[top : top + inside.shape[0], left : left + inside.shape[1]] = kept[parts]
-    patches = _lift(lab, tissue, turn, cores, inside, unit) if cores.any() else []
-    diffuse = not patches or too_large.any() or np.degrees(np.arctan2(green[2], green[1])) % 360 < GREEN_HUE
-    return Lesions(patches, found, unit, np.count_nonzero(mask) / mask.size, long_axis(inside), green, bool(diffuse))
+    kept = (np.arange(count) > 0) & (areas >= max(2, (unit / 130) ** 2)) & (on_rim < 0.2) & ~is_vein
+    large = areas > MAX_LESION * unit**2
+    return (kept & ~large)[parts], (kept & large)[parts]
 
 
 def _eroded(mask: np.ndarray, pixels: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.data.annotations import from_file
-from bench.data.images import fit, read_photo, resize
+from bench.data.images import fit, read_photo
 from bench.data.masks import bounds
 from bench.data.segmenter import enlarge, segmenter
 from bench.data.sources import Photo
@@ -68,7 +68,7 @@ def graft_lesions(donor: Specimen, host: Specimen, seed: int | np.random.Generat
 def paste_leaf(donor: Specimen, host: Specimen, harmonizer: Predictor, *, mirror: bool | None = None) -> Made:
     """The donor's whole leaf, in the outline of the host's, then harmonized. `mirror=None`: if it fits better."""
     mask = grown(host.mask)
-    lesions = resize(donor.lesions.mask, *donor.mask.shape).view(np.uint8) * np.uint8(255)
+    lesions = donor.lesions.mask.view(np.uint8) * np.uint8(255)
     layers = np.dstack([donor.photo, lesions]), np.dstack([host.photo, np.zeros(mask.shape, np.uint8)])
     warped = warp_leaf(layers[0], donor.mask, layers[1], mask, mirror)
     pasted, lesion_mask = np.ascontiguousarray(warped[..., :3]), (warped[..., 3] > 127) & host.mask
@@ -85,7 +85,7 @@ def paste_leaf(donor: Specimen, host: Specimen, harmonizer: Predictor, *, mirror
 def translate(host: Specimen, gan: Predictor) -> Made:
     """What a GAN makes of the host. No measure tells whether that is diseased, so it always passes."""
     photo = gan(host.photo, host.mask)
-    return Made(photo, host.mask, resize(find_lesions(photo, host.mask).mask, *host.mask.shape), "translation", True)
+    return Made(photo, host.mask, find_lesions(photo, host.mask).mask, "translation", True)
 
 
 def wants_graft(mode: str, diffuse: bool, rng: np.random.Generator) -> bool:

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from bench.console import say
-from bench.data.prepared import DRAWN_NOTE, RECORD
+from bench.data.prepared import DRAWN_NOTE
 from bench.files import write_text
 from bench.report.collect import Collection, collect
 from bench.report.columns import LAYOUTS
 from bench.report.page import Grid, report_page
 from bench.report.text import markdown, print_table
-from bench.runs.folder import Run
+from bench.runs.folder import NOT_OUTPUTS, Run
 from bench.seeds import SEED
 from bench.tables import read_csv, write_csv
 
@@ -69,7 +69,7 @@ def report(runs: Sequence[str | Path], *, publish: str | Path | None = None, onl
     plots = sorted(path.stem for path in folder.glob("plots/[!.]*.png"))
     write_text(folder / "leaderboard.md", markdown(result.tables, remarks, plots))
     if not publish:
-        write_text(folder / "report.html", report_page(folder, result.tables, remarks, _grids(opened[0], collection)))
+        write_text(folder / "report.html", report_page(folder, result.tables, remarks, _grids(opened, collection)))
     return result
 
 
@@ -86,33 +86,19 @@ def _changed(folder: Path) -> bool:
     return not all(path.exists() and path.stat().st_mtime > max(inputs, default=0) for path in outputs)
 
 
-def _grids(run: Run, collection: Collection) -> dict[str, Grid]:
-    """The same few test images through every model, drawn at random and not chosen by score."""
-    if not (run.root / run.set / RECORD).exists():
-        return {}
+def _grids(runs: list[Run], collection: Collection) -> dict[str, Grid]:
+    """The same few test images through every model, best first. They are drawn at random, not chosen by score."""
     grids = {}
-    for name, models in collection.models.items():
-        order = list(collection.tables[name]["model"])
-        scored = sorted((model for model in models if model.scored), key=lambda model: order.index(model.name))
-        if not scored:
-            continue
-        if name == "translation":
-            rows = read_csv(
-                next(m.scored[0].folder for m in scored if m.name == "healthy").parents[1] / "probes/pastes.csv"
-            )
-            rows = rows[rows["label"] == collection.settings["target_class"]]
-            scored = [model for model in scored if model.name not in ("healthy", "real-train", "composite")]
-        else:
-            rows = run.data.composites("test")
-            rows["image"] = [Path(path).name for path in rows["composite"]]
-        rows = rows.sample(min(GRID_ROWS, len(rows)), random_state=SEED)
-        suite = "translations" if name == "translation" else "predictions"
-        outputs = [
-            (m.name, [m.scored[0].folder / suite / x for x in rows["image"]]) for m in scored if m.name != "composite"
-        ]
-        real = run.data.paths(rows["real"])
-        if name == "translation":
-            grids[name] = [("healthy input", real), *outputs]
-        else:
-            grids[name] = [("composite", run.data.paths(rows["composite"])), *outputs, ("real photo", real)]
+    for track, models in collection.models.items():
+        entries = {model.name: model.scored[0] for model in models if model.scored and model.name not in NOT_OUTPUTS}
+        run = next((x for x in runs if x.has_set and (track != "translation" or x.probes.exists())), None)
+        if run and entries:
+            cases = run.cases(track).sample(frac=1, random_state=SEED).head(GRID_ROWS)
+            ranked = (name for name in collection.tables[track]["model"] if name in entries)
+            grid = [(name, [entries[name].output(track, image) for image in cases["image"]]) for name in ranked]
+            real = run.data.paths(cases["real"])
+            if track == "translation":
+                grids[track] = [("healthy input", real), *grid]
+            else:
+                grids[track] = [("input", run.data.paths(cases["composite"])), *grid, ("real photo", real)]
     return grids

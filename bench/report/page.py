@@ -8,7 +8,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
-from bench.report.columns import LAYOUTS, Layout
+from bench.report.columns import LAYOUTS, NOTE, Layout
 from bench.report.text import context
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -27,7 +27,8 @@ def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Ma
     return Markup(
         _templates.get_template("table.html").render(
             layout=layout,
-            columns=layout.shown(table),
+            columns=[column for column in layout.shown(table) if column is not NOTE],
+            note=NOTE in layout.columns,  # under the row's name, where no scrolling hides it
             rows=[row for _, row in table.iterrows()],
             context=context(table),
             plots={name: data_url(png) for name, png in plots.items()},

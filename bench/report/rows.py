@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.intervals import Z95, bootstrap_means, jackknife_error, p_value, percentile_interval
-from bench.runs.folder import Entry
+from bench.runs.folder import UNTOUCHED, Entry
 
 SHORT_OF_RECIPE = 0.1
 ALPHA = 0.05
-DOING_NOTHING = {"harmonization": "composite", "translation": "healthy"}
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}
 
 
@@ -86,7 +85,7 @@ def harmonization_table(models: list[Model]) -> pd.DataFrame:
             row |= _summary(model.per_image("lighting"), ("relit", "drift"))
             row |= _summary(model.per_image("symptoms"), ("symptoms",))
             resampled[model.name] = bootstrap_means(scores[["fmse"]], scores["source"])["fmse"]
-            if model.name != DOING_NOTHING["harmonization"] and row["fmse"] >= scores["fmse_before"].mean() - 1e-6:
+            if model.name != "composite" and row["fmse"] >= scores["fmse_before"].mean() - 1e-6:
                 row["note"].insert(0, "does not beat doing nothing")
         rows.append(row)
     if resampled:  # every model's resamples hold the same photos, so their differences are paired
@@ -120,7 +119,7 @@ def translation_table(models: list[Model], target: str) -> pd.DataFrame:
             name: jackknife_error(list(map(np.subtract, x, without[best["model"]]))) for name, x in without.items()
         }
         _compare(rows, best, "kid", errors)
-        nothing = next((row.get("kid") for row in rows if row["model"] == DOING_NOTHING["translation"]), None)
+        nothing = next((row.get("kid") for row in rows if row["model"] == UNTOUCHED), None)
         for row in methods:
             if nothing is not None and row["kid"] >= nothing:
                 row["note"].insert(0, "does not beat doing nothing")

@@ -8,7 +8,7 @@ from rich import box
 from rich.table import Table
 
 from bench.console import console, say
-from bench.report.columns import LAYOUTS, Layout
+from bench.report.columns import LAYOUTS, NOTE, Layout
 
 WIDE = 200  # a log or a pipe has no width of its own
 
@@ -39,7 +39,7 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -
     """As many columns as fit the terminal, and the notes beneath."""
     width = console.width if console.is_terminal else WIDE
     shown, used = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False), 0
-    cells, columns = [], [column for column in layout.shown(table) if column.key != "note"]
+    cells, columns = [], [column for column in layout.shown(table) if column is not NOTE]
     for column in columns:
         texts = [
             f"{column.text(row[column.key])} {column.spread(row) * spreads}".strip() for _, row in table.iterrows()
@@ -57,7 +57,9 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -
         say(line, "dim")
     console.print(shown, width=width, crop=False) if console.is_terminal else _print_wide(shown)
     notes: dict[str, list[str]] = {}
-    for name, note in zip(table[columns[0].key], table["note"].fillna(""), strict=True) if "note" in table else ():
+    for name, note in (
+        zip(table[columns[0].key], table["note"].fillna(""), strict=True) if NOTE in layout.columns else ()
+    ):
         for part in filter(None, note.split("; ")):
             notes.setdefault(part, []).append(name)
     for note, names in notes.items():

@@ -16,6 +16,8 @@ from bench.tables import read_csv
 
 RECORD = "run.json"
 PROTOCOL = 1  # raised whenever a rule changes so that old scores and new ones cannot be compared
+FLOOR, UNTOUCHED, RAW_PASTE = "real-train", "healthy", "raw-paste"  # the translation track's reference rows
+NOT_OUTPUTS = FLOOR, UNTOUCHED
 LOCAL_RUNS = Path("results/local")
 
 
@@ -50,6 +52,9 @@ class Entry:
         """What a scoring stage found of the whole set. It is written last, so it marks the stage as done."""
         path = self.folder / "scores" / f"{stage}.json"
         return read_record(path) if path.exists() else None
+
+    def output(self, track: str, image: str) -> Path:
+        return self.folder / ("translations" if track == "translation" else "predictions") / image
 
     def per_image(self, table: str) -> pd.DataFrame | None:
         path = self.folder / "scores" / f"{table}.csv"
@@ -102,6 +107,11 @@ class Run:
         write_record(root / RECORD, record)
         return cls.open(root)
 
+    @property
+    def has_set(self) -> bool:
+        """Tables can be rebuilt without it, but no picture shown."""
+        return (self.root / self.set / "set.json").exists()
+
     @cached_property
     def data(self) -> PreparedSet:
         return PreparedSet.open((self.root / self.set).resolve())
@@ -114,6 +124,18 @@ class Run:
     @property
     def probes(self) -> Path:
         return self.root / "probes"
+
+    @cached_property
+    def pastes(self) -> pd.DataFrame:
+        """One row a paste: its `image` name, its disease, its host's `source`, `real` and `mask`, and its `donor`."""
+        return read_csv(self.probes / "pastes.csv")
+
+    def cases(self, track: str) -> pd.DataFrame:
+        """A track's test inputs, with the name of each one's output in `image`."""
+        if track == "translation":
+            return self.pastes[self.pastes["label"] == self.settings["target_class"]]
+        test = self.data.composites("test")
+        return test.assign(image=[Path(name).name for name in test["composite"]])
 
     def entries(self) -> list[Entry]:
         patterns = "models/*/*", "ablation/*/*", "outside/*", "references/*"

@@ -15,7 +15,7 @@ from bench.data.prepared import PreparedSet
 from bench.generation.paste import feather, grown, suitability, warp_leaf
 from bench.runs.folder import Run
 from bench.seeds import SEED, derive, stream
-from bench.tables import read_csv, write_csv
+from bench.tables import write_csv
 from bench.training.device import to_input, to_photos
 from models.lighting import random_light, relight
 
@@ -30,11 +30,6 @@ def make_probes(run: Run) -> None:
         in_parallel(lambda row: _write_relit(run, row), leaves, "Relighting leaves")
         rows = in_parallel(lambda task: _write_paste(run, *task), _paste_tasks(run), "Pasting leaves")
         write_csv(run.probes / "pastes.csv", pd.DataFrame(rows, columns=PASTE_COLUMNS))
-
-
-def read_pastes(run: Run) -> pd.DataFrame:
-    """One row a paste: its file name, its disease, its host's source, photo and mask, and its donor's source."""
-    return read_csv(run.probes / "pastes.csv")
 
 
 def relit(photo: np.ndarray, mask: np.ndarray, seed: int) -> np.ndarray:

@@ -17,7 +17,6 @@ from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim, symptoms_kept
 from bench.runs.folder import Entry, Run
-from bench.runs.probes import read_pastes
 from bench.tables import write_csv
 
 STAGE = "harmonization"
@@ -99,7 +98,7 @@ def _score_probes(run: Run, entry: Entry) -> None:
             "hue_shift": turn,
         }
 
-    for work, table in (lighting, run.data.leaves("test")), (symptoms, read_pastes(run)):
+    for work, table in (lighting, run.data.leaves("test")), (symptoms, run.pastes):
         if len(table):
             scores = pd.DataFrame(list(ahead(work, table.itertuples())))
             write_csv(entry.folder / "scores" / f"{work.__name__}.csv", scores)

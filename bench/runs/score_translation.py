@@ -19,19 +19,17 @@ from bench.metrics.diversity import MIN_IMAGES, diversity
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim
-from bench.runs.folder import Entry, Run
-from bench.runs.probes import read_pastes
+from bench.runs.folder import FLOOR, RAW_PASTE, UNTOUCHED, Entry, Run
 from bench.seeds import SEED
 from bench.tables import write_csv
 
 STAGE = "translation"
-FLOOR, UNTOUCHED, RAW_PASTE = "real-train", "healthy", "raw-paste"
 
 
-def add_references(run: Run, pair: ClassPair) -> None:
+def add_references(run: Run) -> None:
     """The rows to read the others against: real training photos, the hosts as they are, and the raw pastes."""
-    pastes = read_pastes(run)
-    floor, hosts = dict[str, Path](), pastes[pastes["label"] == pair.target]
+    pastes = run.pastes
+    floor, hosts = dict[str, Path](), run.cases("translation")
     for label, rows in pastes.groupby("label"):
         photos = run.data.photos("train", label).sample(frac=1, random_state=SEED)
         floor |= dict(zip(rows["image"], run.data.paths(photos["real"]), strict=False))
@@ -59,8 +57,8 @@ def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inceptio
     judge, accuracy = _fit_judge(
         {split: [real(split, x) for x in (pair.source, pair.target)] for split in ("val", "test")}
     )
-    pastes = read_pastes(run)
-    against_input = _against_input(run, pastes[pastes["label"] == pair.target], entries, lpips)
+    pastes = run.pastes
+    against_input = _against_input(run, run.cases("translation"), entries, lpips)
     for entry in track(entries, "Scoring translations"):
         made = pastes[[(entry.folder / "translations" / name).exists() for name in pastes["image"]]]
         features = inception.of_files([entry.folder / "translations" / name for name in made["image"]])

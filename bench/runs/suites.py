@@ -11,7 +11,6 @@ from bench.data.images import read_photo, write_image
 from bench.data.masks import read_mask
 from bench.generation.paste import feather
 from bench.runs.folder import Run
-from bench.runs.probes import read_pastes
 from bench.training.predict import Predictor
 from models.improved_dovenet import PlainUNet
 from models.method import Method
@@ -29,9 +28,9 @@ class Case:
 
 
 def cases_of(run: Run, kind: type[Method]) -> list[Case]:
-    root, pastes = run.data.root, read_pastes(run)
+    root, pastes = run.data.root, run.pastes
     if kind.track == "translation":
-        hosts = pastes[pastes["label"] == run.settings["target_class"]]
+        hosts = run.cases("translation")
         return [Case(f"translations/{x.image}", root / x.real, root / x.mask) for x in hosts.itertuples()]
     cases = []
     for row in run.data.composites("test").itertuples():

@@ -48,7 +48,7 @@ class Predictor:
 
     def _through_small_copy(self, photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
         size = WORKING_SIDE if self.method.any_size else self.method.scale.size
-        stride = max(1, min(mask.shape) // (3 * size))  # nine samples a pixel are plenty, and far cheaper than all
+        stride = max(1, min(mask.shape) // (2 * size))  # four samples a pixel are plenty, and far cheaper than all
         small, small_mask = (resize(np.ascontiguousarray(x[::stride, ::stride]), size) for x in (photo, mask))
         if not small_mask.any():  # the leaf is thinner than a pixel here
             small_mask[tuple(np.argwhere(mask).T * size // np.array(mask.shape)[:, None])] = True

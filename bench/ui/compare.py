@@ -5,7 +5,6 @@ from typing import Any
 
 import gradio as gr
 
-from bench.data.prepared import RECORD
 from bench.report.build import Report
 from bench.report.columns import LAYOUTS
 from bench.runs.folder import Run
@@ -18,11 +17,9 @@ ALL_CLASSES = ""
 
 
 def compare_tab(run: Run | None) -> None:
-    tables = Report.open(run.root).tables if run and (run.root / run.set / RECORD).exists() else {}
-    viewers: dict[str, Viewer] = {
-        x: Viewer(run, x) for x in tables if run and x in ("harmonization", "ablation", "translation")
-    }
-    viewers = {name: viewer for name, viewer in viewers.items() if viewer.entries and viewer.scores}
+    tables = Report.open(run.root).tables if run and run.has_set else {}
+    tracks = [name for name in tables if name in ("harmonization", "ablation", "translation")]
+    viewers = {name: viewer for name in tracks if run and (viewer := Viewer(run, name)).scores}
     if not viewers:
         gr.HTML(look.notice("Comparing needs a finished run, with its images. This makes one:", "python -m bench run"))
         return
@@ -34,15 +31,12 @@ def compare_tab(run: Run | None) -> None:
         return [{"choices": names, "value": chosen}, {"choices": classes, "value": ALL_CLASSES}]
 
     def show(
-        track: str, models: list[str], label: str, view: str, number: float | None, move: Any = 0
-    ) -> tuple[Any, str]:
+        track: str, models: list[str], label: str, view: str, order: str, number: int | None, move: int = 0
+    ) -> Any:
         viewer = viewers[track]
-        names, models = viewer.names(label or None), [model for model in models if model in viewer.entries]
-        place = int(number or 1) - 1
-        if isinstance(move, str):
-            place = viewer.extreme(models[0], label or None, best=move == "best", current=place) if models else place
-        else:
-            place = (place + move) % len(names)
+        models = [model for model in models if model in viewer.entries]
+        names = viewer.names(label or None, order, next(iter(models), None))
+        place = ((number or 1) - 1 + move) % len(names)
         case = viewer.cases.loc[names[place]]
         heading = f"{place + 1} of {len(names)}: {case['source']} ({case['label']})."
         if view == "error":
@@ -58,20 +52,21 @@ def compare_tab(run: Run | None) -> None:
     with gr.Row(equal_height=True):
         views = [("Outputs", "plain"), ("Before / after", "wipe"), ("Error map", "error")]
         view = gr.Radio(views, value="plain", label="View", scale=3, min_width=280)
+        orders = [("By name", "name"), ("Best first", "best"), ("Worst first", "worst")]
+        order = gr.Radio(orders, value="name", label="Order, by the first model", scale=3, min_width=280)
         number = gr.Number(1, label="Image", precision=0, min_width=90)
     with gr.Row():
-        moves = {"← Previous": -1, "Next →": 1, "First model’s best": "best", "First model’s worst": "worst"}
-        buttons = {move: gr.Button(text, size="md", min_width=140) for text, move in moves.items()}
-    pictures = gr.HTML(show(first, model_options["value"], ALL_CLASSES, "plain", 1)[1], elem_id="pictures")
+        buttons = {
+            -1: gr.Button("← Previous", size="md", min_width=120),
+            1: gr.Button("Next →", size="md", min_width=120),
+        }
+    pictures = gr.HTML(show(first, model_options["value"], ALL_CLASSES, "plain", "name", 1)[1], elem_id="pictures")
 
-    wiring: dict[str, Any] = {
-        "inputs": [track, models, label, view, number],
-        "outputs": [number, pictures],
-        **look.INSTANT,
-    }
-    gr.on([models.input, label.input, view.input, number.submit], show, **wiring)
+    choices, outputs = [track, models, label, view, order], [number, pictures]
+    from_the_top = partial(show, number=1)
+    gr.on([models.input, view.input, number.submit], show, [*choices, number], outputs, **look.INSTANT)
+    gr.on([label.input, order.input], from_the_top, choices, outputs, **look.INSTANT)
     for move, button in buttons.items():
-        button.click(partial(show, move=move), **wiring)
-    track.input(lambda x: [gr.update(**each) for each in options(x)], track, [models, label], **look.INSTANT).then(
-        show, **wiring
-    )
+        button.click(partial(show, move=move), [*choices, number], outputs, **look.INSTANT)
+    changed = track.input(lambda x: [gr.update(**each) for each in options(x)], track, [models, label], **look.INSTANT)
+    changed.then(from_the_top, choices, outputs, **look.INSTANT)

@@ -27,7 +27,7 @@ _templates = Environment(loader=FileSystemLoader(STATIC), autoescape=True, trim_
 def theme() -> gr.Theme:
     fonts: dict[str, Any] = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
     return gr.themes.Default(primary_hue="green", neutral_hue="stone", **fonts).set(
-        button_primary_background_fill="#2e7d4f", button_primary_background_fill_hover="#256841"
+        color_accent="#2e7d4f", button_primary_background_fill="#2e7d4f", button_primary_background_fill_hover="#256841"
     )
 
 

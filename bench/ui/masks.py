@@ -11,7 +11,7 @@ import cv2
 import gradio as gr
 import numpy as np
 
-from bench.data.images import fit, read_photo, resize
+from bench.data.images import read_photo, resize
 from bench.data.maskstore import MaskStore
 from bench.data.sheets import outlined
 from bench.ui import look
@@ -34,7 +34,8 @@ class Review:
 
 @lru_cache(maxsize=8)
 def _photo(path: Path) -> np.ndarray:
-    return fit(read_photo(path, SIDE), SIDE)
+    photo = read_photo(path, SIDE)
+    return resize(photo, *(max(1, round(n * SIDE / max(photo.shape[:2]))) for n in photo.shape[:2]))
 
 
 def _model() -> Any:

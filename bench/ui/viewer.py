@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,8 +11,7 @@ from bench.data.images import read_photo
 from bench.data.masks import read_mask
 from bench.report.build import Report
 from bench.report.columns import LAYOUTS
-from bench.runs.folder import Entry, Run
-from bench.tables import read_csv
+from bench.runs.folder import NOT_OUTPUTS, Entry, Run
 from bench.ui.tiles import Tile
 
 ERROR_RANGE = 64  # levels, at the top of the error map's scale
@@ -36,16 +34,12 @@ class Viewer:
         stage = "translation" if self.translates else "harmonization"
         scored = sorted((e for e in self.run.entries() if e.scores(stage)), key=lambda e: e.track != self.track)
         found = {name: next((e for e in scored if e.model == name), None) for name in ranked}
-        return {name: e for name, e in found.items() if e and name not in ("healthy", "real-train")}
+        return {name: e for name, e in found.items() if e and name not in NOT_OUTPUTS}
 
     @cached_property
     def cases(self) -> pd.DataFrame:
         """By image name."""
-        if self.translates:
-            pastes = read_csv(self.run.probes / "pastes.csv").set_index("image")
-            return pastes[pastes["label"] == self.run.settings["target_class"]]
-        test = self.run.data.composites("test")
-        return test.set_axis([Path(name).name for name in test["composite"]])
+        return self.run.cases(self.track).set_index("image")
 
     @cached_property
     def scores(self) -> dict[str, pd.DataFrame]:
@@ -55,18 +49,17 @@ class Viewer:
             for model, entry in self.entries.items()
         }
 
-    def names(self, label: str | None) -> pd.Index:
-        return self.cases.index if label is None else self.cases.index[self.cases["label"] == label]
-
-    def extreme(self, model: str, label: str | None, *, best: bool, current: int) -> int:
-        """The place of the model's best or worst image or, from one of its ten such, of the next."""
-        scores = self.scores[model].reindex(self.names(label))
+    def names(self, label: str | None, order: str, model: str | None) -> pd.Index:
+        """By `name`, or with `model`'s `best` or `worst` first."""
+        names = self.cases.index if label is None else self.cases.index[self.cases["label"] == label]
+        if order == "name" or model is None:
+            return names
+        scores = self.scores[model].reindex(names)
         if self.translates:  # a harmonizer should keep the symptoms; others should come near real photos
             badness = (scores["symptoms"] - 1).abs() if "symptoms" in scores else scores["nearest_train"]
         else:
             badness = scores["fmse"]
-        order = np.argsort(badness.to_numpy() * (1 if best else -1))[:10].tolist()
-        return order[(order.index(current) + 1) % len(order)] if current in order else order[0]
+        return badness.sort_values(ascending=order == "best").index
 
     def tiles(self, name: str, models: list[str], view: str) -> list[Tile]:
         case, root = self.cases.loc[name], self.run.data.root
@@ -77,9 +70,7 @@ class Viewer:
             Tile("Mask", read_mask(root / case["mask"])),
         ]
         for model in models:
-            output = read_photo(
-                self.entries[model].folder / ("translations" if self.translates else "predictions") / name
-            )
+            output = read_photo(self.entries[model].output(self.track, name))
             pixels = _error_map(output, real) if view == "error" else output
             tiles.append(Tile(model, pixels, self._caption(model, name), given if view == "wipe" else None))
         if not self.translates:

@@ -46,7 +46,7 @@ def test_raters_who_all_agree_are_worth_one():
 
 def test_the_pooled_interval_covers_when_images_and_raters_differ():
     rng, covered = np.random.default_rng(0), []
-    for _ in range(100):
+    for _ in range(400):
         chance = 0.5 + rng.uniform(-0.35, 0.35, 60) + rng.uniform(-0.12, 0.12, (5, 1))
         pooled = analyse(votes(rng.random((5, 60)) < chance))["pooled"]["whole"]
         covered.append(pooled["ci_low"] < 0.5 < pooled["ci_high"])

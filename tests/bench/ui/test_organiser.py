@@ -16,7 +16,7 @@ from tests.helpers import iou, leaf
 
 def test_leaderboards_and_the_viewer(page, serve, finished):
     page.goto(serve(finished.folder)[0])
-    models = page.locator("table.sortable:visible td.model")
+    models = page.locator("table.sortable:visible .model")
     expect(models).to_have_text(list(finished.tables["harmonization"]["model"]))
     page.get_by_role("button", name="Drift ↓").first.click()
     expect(models).to_have_text(list(finished.tables["harmonization"].sort_values("drift")["model"]))
@@ -29,10 +29,12 @@ def test_leaderboards_and_the_viewer(page, serve, finished):
     folder = finished.folder / "models" / first.locator("b").inner_text() / "seed-42"
     scores = read_csv(folder / "scores/harmonization.csv")
     worst = scores["fmse"].idxmax()
-    page.get_by_role("button", name="worst").click()
-    expect(page.get_by_text(f"{worst + 1} of {len(scores)}: {scores['source'][worst]}")).to_be_visible()
+    page.get_by_label("Worst first").check()
+    expect(page.get_by_text(f"1 of {len(scores)}: {scores['source'][worst]}")).to_be_visible()
     shown = base64.b64decode(first.locator("img").get_attribute("src").split(",")[1])
     assert np.array_equal(read_photo(io.BytesIO(shown)), read_photo(folder / "predictions" / scores["image"][worst]))
+    page.get_by_role("button", name="Next").click()
+    expect(page.get_by_text(f"2 of {len(scores)}")).to_be_visible()
     first.locator(".frame").click()
     expect(page.locator("#pictures img").last).to_have_css("transform", "matrix(2.5, 0, 0, 2.5, 0, 0)")
     page.get_by_label("Before / after").check()
@@ -52,8 +54,8 @@ def test_a_study_is_made_and_read_in_the_app_and_names_stay_text(page, serve, fi
     study, name = Study(run / "studies/study-1"), "<b>x</b> ${1+1} {{y}} $_$"
     study.vote(study.enrol(name, "", 1), 0, {"whole": "real", "lesion": "real"}, {"whole": 1, "lesion": 1})
     page.get_by_role("button", name="Refresh").click()
-    expect(page.locator("td.rater")).to_have_text([name] * 2)
-    expect(page.locator("#study-results td.note")).to_have_text(["unfinished"] * 2)
+    expect(page.locator("td .rater")).to_have_text([name] * 2)
+    expect(page.locator("#study-results .note")).to_have_text(["unfinished"] * 2)
 
 
 def test_generating_and_mending_masks_need_no_run(page, serve, tmp_path):
@@ -66,6 +68,7 @@ def test_generating_and_mending_masks_need_no_run(page, serve, tmp_path):
     picture = page.locator("#mask img")
     expect(page.get_by_text("a.png is confident")).to_be_visible()
     for action in page.get_by_role("button", name="Clear").click, picture.click:
+        page.wait_for_function("document.querySelector('#mask img').naturalWidth > 0")
         before = picture.get_attribute("src")
         action()
         expect(picture).not_to_have_attribute("src", before)
