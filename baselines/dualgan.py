@@ -53,10 +53,7 @@ class DualGan(Method):
 
     def start_training(self) -> list[Optimizer]:
         self.back = self.build(self.scale)
-        self.target_critic, self.source_critic = (
-            wasserstein_critic(self.scale),
-            wasserstein_critic(self.scale),
-        )
+        self.target_critic, self.source_critic = (wasserstein_critic(self.scale), wasserstein_critic(self.scale))
         self.optimizer = rmsprop([*self.net.parameters(), *self.back.parameters()])
         self.critic_optimizer = rmsprop([*self.target_critic.parameters(), *self.source_critic.parameters()])
         return [self.optimizer, self.critic_optimizer]

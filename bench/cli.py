@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -341,6 +342,7 @@ def export_study(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         cli(arguments)
     except (UserError, OSError) as error:

@@ -16,6 +16,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 WORKERS = min(8, CORES)
 
 console = Console(markup=False, emoji=False, highlight=False)  # users' names are text, never markup
+if not console.is_terminal:
+    console.width = 200  # a log or a pipe has no width of its own
 
 
 def say(text: str = "", style: str | None = None) -> None:

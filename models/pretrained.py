@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors import safe_open
 from torch import Tensor, nn
 
@@ -25,7 +26,13 @@ def fetch(repo: str) -> Path:
     config, weights = (try_to_load_from_cache(repo, name) for name in (CONFIG, WEIGHTS))
     if isinstance(config, str) and isinstance(weights, str):
         return Path(weights).parent
-    return Path(snapshot_download(repo, allow_patterns=[CONFIG, WEIGHTS]))
+    try:
+        return Path(snapshot_download(repo, allow_patterns=[CONFIG, WEIGHTS]))
+    except LocalEntryNotFoundError as error:
+        raise FileNotFoundError(
+            f"{repo} is not in the Hugging Face cache, and the Hub cannot be reached. Run `python -m bench download` "
+            "where there is a network, and bring that cache here."
+        ) from error
 
 
 class ImagenetNorm(nn.Module):

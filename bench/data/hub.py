@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import cached_assets_path, list_repo_files, snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from bench.console import say, track
 from bench.data.images import SUFFIXES
@@ -38,7 +37,7 @@ def _download(repo: str) -> Path:
         patterns = ["*.parquet"] if any(file.endswith(".parquet") for file in files) else None
         say(f"Downloading {PREFIX}{repo}")
         folder = Path(snapshot_download(repo, repo_type="dataset", allow_patterns=patterns))
-    except (HfHubHTTPError, HFValidationError) as error:
+    except Exception as error:  # the client's HTTP library, and so its errors, change between its releases
         raise UserError(f"Cannot download {PREFIX}{repo}: {str(error).strip()}") from error
     done.write_text(str(folder), encoding="utf-8")
     return folder

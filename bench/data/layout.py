@@ -49,6 +49,8 @@ def survey(root: Path) -> list[Place]:
             folders.clear()
             continue
         seen.add(here.resolve())
+        if f"{MARKER}images" in files:  # what `generate` wrote: beside its photos lie pictures that are none
+            folders[:], files = [f for f in folders if f != "lesions"], [f for f in files if f != "contact-sheet.jpg"]
         folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX", "@eaDir")))
         parts = here.relative_to(root).parts
         words = [tidy(part).casefold() for part in parts]

@@ -53,12 +53,7 @@ def prepare(
     else:
         found = read_source(folder, [masks] if masks else []).limited(limit)
         contents = found.fingerprint()
-    inputs = {
-        "size": size,
-        "limit": limit,
-        "composites": composites,
-        "hash_of_the_photos_and_masks": contents,
-    }
+    inputs = {"size": size, "limit": limit, "composites": composites, "hash_of_the_photos_and_masks": contents}
 
     with claim(out, "set"):
         if (out / RECORD).exists():
@@ -141,10 +136,7 @@ def _write_tables(out: Path, leaves: pd.DataFrame, manifest: pd.DataFrame) -> No
     tiles = []
     for row in leaves.sample(min(24, len(leaves)), random_state=SEED).sort_values("label").itertuples():
         made = [read_photo(out / name) for name in manifest["composite"][manifest["mask"] == row.mask]]
-        tiles += [
-            outlined(read_photo(out / row.real), read_mask(out / row.mask)),
-            *[*made, None, None, None][:3],
-        ]
+        tiles += [outlined(read_photo(out / row.real), read_mask(out / row.mask)), *[*made, None, None, None][:3]]
     write_image(out / "contact-sheet.jpg", contact_sheet(tiles, columns=12))
 
 

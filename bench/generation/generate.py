@@ -10,7 +10,7 @@ from bench.data.classes import ClassPair
 from bench.data.originals import Originals
 from bench.data.prepare import describe, open_or_prepare
 from bench.errors import UserError
-from bench.files import claim, read_record, require_same, write_record
+from bench.files import claim, read_record, require_same, sweep, write_record
 from bench.generation.choice import DEFAULT, choose_model
 from bench.generation.export import write_indexes, write_one
 from bench.generation.generator import Generator
@@ -80,6 +80,8 @@ def fill(out: Path, generator: Generator, count: int, seed: int, suffix: str = "
         sources = {"model": model, "host": result.host, "donor": result.donor, "dropped": result.dropped}
         return write_one(out, result.made, label, classes, number, suffix) | sources
 
+    for folder in out.glob("[!.]*/*/"):
+        sweep(folder)
     done = {number for number, item in journal.items.items() if (out / item["image"]).exists()}
     tasks = [task for task in enumerate(generator.labels(count), 1) if task[0] not in done]
     with threads_as_workers():

@@ -7,8 +7,8 @@ from bench.data.annotations import from_file
 from bench.data.images import read_photo, write_image
 from bench.data.sources import Photo, read_source
 from bench.errors import UserError
-from bench.training.device import keep_freed_memory, threads_as_workers
 from bench.generation.choice import DEFAULT, harmonizer
+from bench.training.device import keep_freed_memory, threads_as_workers
 
 
 def harmonize(

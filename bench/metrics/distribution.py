@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from sklearn.metrics import euclidean_distances
 
 from bench.errors import UserError
 
@@ -54,12 +54,13 @@ def kid(a: np.ndarray, b: np.ndarray) -> Kid:
 
 def precision_recall(real: np.ndarray, generated: np.ndarray, k: int = 3) -> tuple[float, float]:
     """Kynkäänniemi et al., 2019: the share of each set that lies within the other's k-neighbour balls."""
-    real_radius, generated_radius = (np.sort(cdist(x, x), 1)[:, k] for x in (real, generated))
-    between = cdist(generated, real)
+    real_radius, generated_radius = (np.sort(euclidean_distances(x, x), 1)[:, k] for x in (real, generated))
+    between = euclidean_distances(generated, real)
     precision, recall = (between <= real_radius).any(1), (between <= generated_radius[:, None]).any(0)
     return float(precision.mean()), float(recall.mean())
 
 
 def nearest_distance(features: np.ndarray, others: np.ndarray, skip: int = 0) -> np.ndarray:
     """From each row to the nearest of `others`, passing over the `skip` nearest."""
-    return np.sort(cdist(features, others), 1)[:, min(skip, len(others) - 1)]
+    rank = min(skip, len(others) - 1)
+    return np.partition(euclidean_distances(features, others), rank, 1)[:, rank]

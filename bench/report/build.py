@@ -1,5 +1,6 @@
 """`report`: writes the tables, plots and pages of one run, or of several merged."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ import pandas as pd
 
 from bench.console import say
 from bench.data.prepared import DRAWN_NOTE
-from bench.files import write_text
+from bench.errors import UserError
+from bench.files import MARKER, atomic, write_text
 from bench.report.collect import Collection, collect
 from bench.report.columns import LAYOUTS
 from bench.report.page import Grid, report_page
@@ -18,6 +20,7 @@ from bench.seeds import SEED
 from bench.tables import read_csv, write_csv
 
 GRID_ROWS = 6
+OTHER_RESULTS = "utility.csv", "utility-summary.csv", "plots/utility-summary.png", "speed.csv"  # of other commands
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,22 @@ def report(runs: Sequence[str | Path], *, publish: str | Path | None = None, onl
     """Merge `runs` into the first one's tables or, without any photo, into the folder `publish`."""
     opened = [Run.open(Path(root)) for root in runs]
     folder = Path(publish) if publish else opened[0].root
+    if publish and any(folder.glob(f"{MARKER}*")):
+        raise UserError(f"{folder} is a run or a set, with photos in it. Publish to another folder.")
     if only_if_changed and not _changed(folder):
         return Report.open(folder)
     from bench.report.plots import figures, save_figure
 
     collection = collect(opened)
     for name, table in collection.tables.items():
-        if len(table) or not publish:
-            write_csv(folder / f"{name}.csv", table)
+        write_csv(folder / f"{name}.csv", table)
+        for stale in folder.glob(f"plots/{name}*.png"):
+            stale.unlink()
+    for name in OTHER_RESULTS:
+        found = next((run.root / name for run in opened if (run.root / name).exists()), None)
+        if found and found.resolve() != (folder / name).resolve():
+            with atomic(folder / name) as temporary:
+                shutil.copyfile(found, temporary)
     for name, figure in figures(collection):
         if opened[0].drawn:
             figure.suptitle(f"Made from a {DRAWN_NOTE}", fontsize=8, color="grey")
@@ -81,6 +92,7 @@ def _changed(folder: Path) -> bool:
         "*/*/scores/*.json",
         "*/*/*/scores/*.json",
         "efficiency/*.json",
+        "utility.csv",
     )
     inputs = [path.stat().st_mtime for pattern in patterns for path in folder.glob(pattern)]
     return not all(path.exists() and path.stat().st_mtime > max(inputs, default=0) for path in outputs)

@@ -16,17 +16,7 @@ from bench.report.rows import Model
 from bench.runs.folder import Entry, Run
 
 FULL_MODEL = "improved-dovenet"
-_FACTS = (
-    "budget",
-    "images_seen",
-    "recipe_share",
-    "train_seconds",
-    "size",
-    "width",
-    "device",
-    "hardware",
-    "seed",
-)
+_FACTS = ("budget", "images_seen", "recipe_share", "train_seconds", "size", "width", "device", "hardware", "seed")
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Model:
         row["seed"] = " ".join(str(entry.seed) for entry in entries if entry.seed is not None)
         row["error"] = "; ".join(dict.fromkeys(entry.error for entry in self.entries if entry.error))
         row["note"] = [f"failed: {row['error']}"] if row["error"] else []
-        row["note"] += entries[0].notes + ["far short of its recipe"] * bool(row["recipe_share"] < SHORT_OF_RECIPE)
+        row["note"] += entries[0].notes + (["far short of its recipe"] if row["recipe_share"] < SHORT_OF_RECIPE else [])
         return row
 
 
@@ -78,9 +78,8 @@ def harmonization_table(models: list[Model]) -> pd.DataFrame:
     for model in models:
         row, scores = model.facts(), model.per_image("harmonization")
         if scores is not None:
-            row |= {"n": scores["image"].nunique()} | _summary(
-                scores, ("mse", "fmse", "psnr", "ssim", "lpips", "mse_raw")
-            )
+            row["n"] = scores["image"].nunique()
+            row |= _summary(scores, ("mse", "fmse", "psnr", "ssim", "lpips", "mse_raw"))
             row |= _over_seeds("fid", model.overall("fid"))
             row |= _summary(model.per_image("lighting"), ("relit", "drift"))
             row |= _summary(model.per_image("symptoms"), ("symptoms",))

@@ -10,8 +10,6 @@ from rich.table import Table
 from bench.console import console, say
 from bench.report.columns import LAYOUTS, NOTE, Layout
 
-WIDE = 200  # a log or a pipe has no width of its own
-
 
 def context(table: pd.DataFrame) -> str:
     """One line on how a table's rows were made."""
@@ -37,7 +35,6 @@ def context(table: pd.DataFrame) -> str:
 
 def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -> None:
     """As many columns as fit the terminal, and the notes beneath."""
-    width = console.width if console.is_terminal else WIDE
     shown, used = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False), 0
     cells, columns = [], [column for column in layout.shown(table) if column is not NOTE]
     for column in columns:
@@ -46,7 +43,7 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -
         ]
         needed = max(map(len, [*texts, *column.title.split()]))
         used += needed + 2
-        if used > width:
+        if used > console.width:
             break
         shown.add_column(column.title, justify="right" if column.format else "left", width=needed)
         cells.append(texts)
@@ -55,24 +52,17 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -
     say(f"\n{layout.title}", "bold")
     if line := context(table):
         say(line, "dim")
-    console.print(shown, width=width, crop=False) if console.is_terminal else _print_wide(shown)
-    notes: dict[str, list[str]] = {}
-    for name, note in (
-        zip(table[columns[0].key], table["note"].fillna(""), strict=True) if NOTE in layout.columns else ()
-    ):
-        for part in filter(None, note.split("; ")):
-            notes.setdefault(part, []).append(name)
-    for note, names in notes.items():
-        say(
-            f"  {note[0].upper()}{note[1:]}: {', '.join(dict.fromkeys(names))}",
-            "red" if note.startswith("failed") else "yellow",
-        )
+    console.print(shown)
+    if NOTE in layout.columns:
+        _print_notes(table[columns[0].key], table["note"].fillna(""))
 
 
-def _print_wide(table: Table) -> None:
-    before, console.width = console.width, WIDE
-    console.print(table)
-    console.width = before
+def _print_notes(names: pd.Series, notes: pd.Series) -> None:
+    """Each note once, with the rows that it is about."""
+    parts = notes.set_axis(names).str.split("; ").explode()
+    for note in filter(None, parts.unique()):
+        style = "red" if note.startswith("failed") else "yellow"
+        say(f"  {note[0].upper()}{note[1:]}: {', '.join(parts.index[parts == note].unique())}", style)
 
 
 def escape(text: str) -> str:
@@ -82,12 +72,7 @@ def escape(text: str) -> str:
 
 
 def markdown(tables: Mapping[str, pd.DataFrame], remarks: list[str], plots: list[str]) -> str:
-    lines = [
-        "# LeafBench results",
-        "",
-        "Brackets hold 95% intervals; ± is the standard deviation over seeds.",
-        "",
-    ]
+    lines = ["# LeafBench results", "", "Brackets hold 95% intervals; ± is the standard deviation over seeds.", ""]
     lines += [line for remark in remarks for line in (escape(remark), "")]
     for name, table in tables.items():
         layout, columns = LAYOUTS[name], LAYOUTS[name].shown(table)

@@ -97,13 +97,7 @@ class Run:
             settings, weights = old.settings | settings, old.weights | weights
             remarks = old.remarks if remarks is None else remarks
         place = os.path.relpath(data.root.resolve(), root.resolve())
-        record = {
-            "set": place,
-            "drawn": data.drawn,
-            "settings": settings,
-            "weights": weights,
-            "remarks": remarks or [],
-        }
+        record = {"set": place, "drawn": data.drawn, "settings": settings, "weights": weights, "remarks": remarks or []}
         write_record(root / RECORD, record)
         return cls.open(root)
 

@@ -30,10 +30,7 @@ START_UP_SECONDS = 3  # of the process that measures a model's efficiency
 
 def translation_pair(data: PreparedSet, source: str | None, target: str | None) -> tuple[ClassPair | None, list[str]]:
     """The class pair, or else a remark on what the translation track lacks."""
-    pair, skipped = (
-        choose_pair(data.labels, source, target),
-        "The translation and diversity tracks did not run",
-    )
+    pair, skipped = (choose_pair(data.labels, source, target), "The translation and diversity tracks did not run")
     if pair is None:
         return None, [
             f"{skipped}: they need a healthy and a diseased class of one crop, and the classes are "
@@ -82,10 +79,7 @@ def list_jobs(
 
 
 def announce(run: Run, jobs: list[Job], profile: Profile, device: torch.device, at_once: int) -> None:
-    say(
-        f"\nPlan: {profile.name} profile, {run.data.size} px, on {device} ({hardware(device)}), in {run.root}",
-        "bold",
-    )
+    say(f"\nPlan: {profile.name} profile, {run.data.size} px, on {device} ({hardware(device)}), in {run.root}", "bold")
     if run.pair:
         say(f"  Translation: {run.pair.source} → {run.pair.target}. Change it with --source-class and --target-class.")
     for remark in run.remarks:

@@ -59,11 +59,7 @@ def run(
     tracks = {method_class(name).track for name in names}
     if not names or not seeds or min(seeds) < 0:
         raise UserError("Name at least one model, and seeds that are whole numbers from 0 up.")
-    settings = {
-        "fid_network": network_name(fid_network),
-        "profile": preset.name,
-        "budget": str(preset.budget),
-    }
+    settings = {"fid_network": network_name(fid_network), "profile": preset.name, "budget": str(preset.budget)}
     if preset.budget.unit == "minutes":  # equal time means nothing across devices
         settings["device"] = on.type
     out = Path(out) if out else LOCAL_RUNS / (slug(Path(data).resolve().name) if data else "sample")
@@ -79,6 +75,8 @@ def run(
             default_limit=preset.limit,
         )
         describe(prepared)
+        if len(prepared.composites("test")) < 2 or prepared.composites("train").empty:
+            raise UserError(f"{prepared.root} has too few composites. Training needs 1, and FID needs 2 to test on.")
         pair, remarks = plan.translation_pair(prepared, source_class, target_class)
         if tracks == {"translation"} and not pair:
             raise UserError(remarks[0])

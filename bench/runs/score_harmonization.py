@@ -29,9 +29,7 @@ def score_harmonizers(run: Run, entries: list[Entry], inception: Inception, lpip
     photos = list(test.groupby("real", sort=False))
     count = max(1, BATCH_PIXELS[lpips.device.type] // data.size**2)
 
-    def read(
-        item: tuple[str, pd.DataFrame],
-    ) -> tuple[np.ndarray, list[tuple[Path, dict[str, Any], np.ndarray]]]:
+    def read(item: tuple[str, pd.DataFrame]) -> tuple[np.ndarray, list[tuple[Path, dict[str, Any], np.ndarray]]]:
         real = read_photo(data.root / item[0])
         return real, [scored for row in item[1].itertuples() for scored in _pixel_scores(data.root, row, real, entries)]
 
@@ -64,12 +62,7 @@ def _pixel_scores(
     for entry in entries:
         output = read_photo(entry.folder / "predictions" / name)
         error = mse(output, real)
-        scores = {
-            "mse": error,
-            "fmse": mse(output, real, mask),
-            "psnr": psnr(error),
-            "ssim": ssim(output, real),
-        }
+        scores = {"mse": error, "fmse": mse(output, real, mask), "psnr": psnr(error), "ssim": ssim(output, real)}
         if (raw := entry.folder / "raw" / name).exists():
             scores["mse_raw"] = mse(read_photo(raw), real)
         scored.append((entry.folder, shared | scores, output))
@@ -90,13 +83,7 @@ def _score_probes(run: Run, entry: Entry) -> None:
     def symptoms(row: Any) -> dict[str, Any]:
         before, after = (read_photo(x / row.image) for x in (run.probes / "raw-pastes", entry.folder / "translations"))
         kept, turn = symptoms_kept(before, after, core(read_mask(run.probes / "paste-masks" / row.image)))
-        return {
-            "image": row.image,
-            "source": row.source,
-            "label": row.label,
-            "symptoms": kept,
-            "hue_shift": turn,
-        }
+        return {"image": row.image, "source": row.source, "label": row.label, "symptoms": kept, "hue_shift": turn}
 
     for work, table in (lighting, run.data.leaves("test")), (symptoms, run.pastes):
         if len(table):

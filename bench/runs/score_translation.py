@@ -69,10 +69,7 @@ def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inceptio
                 scores, points = diversity(others, own)
                 spreads[label] = scores | {"points": points.round(3).tolist()}
 
-        own, table = (
-            features[made["label"] == pair.target],
-            made[made["label"] == pair.target][["image", "source"]],
-        )
+        own, table = (features[made["label"] == pair.target], made[made["label"] == pair.target][["image", "source"]])
         table["nearest_train"] = nearest_distance(own, real("train", pair.target), skip=int(entry.model == FLOOR))
         if judge:
             table["called_diseased"] = judge.predict(own)
@@ -108,10 +105,7 @@ def _against_input(
     """How far each output is from the healthy photo that it was made of. There is no ground truth here."""
     rows = defaultdict(list)
     for host in track(list(hosts.itertuples()), "Comparing with the inputs"):
-        photo, background = (
-            read_photo(run.data.root / host.real),
-            ~read_mask(run.probes / "paste-masks" / host.image),
-        )
+        photo, background = (read_photo(run.data.root / host.real), ~read_mask(run.probes / "paste-masks" / host.image))
         reference = lpips.features(photo[None])
         for entry in (entry for entry in entries if entry.model != FLOOR):
             output = read_photo(entry.folder / "translations" / host.image)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -48,7 +48,7 @@ def locate(place: str | Path) -> Path:
             raise UserError(f"There are no weights at {place}.")
         try:
             path = fetch(str(place))
-        except (HfHubHTTPError, HFValidationError, LocalEntryNotFoundError) as error:
+        except (OSError, HFValidationError) as error:
             raise UserError(f"There are no weights at {place}, here or on the Hub: {error}") from error
     if path.is_file() and path.name not in (CONFIG, WEIGHTS):
         raise UserError(f"{place} is not a model. Name a folder that holds {CONFIG} and {WEIGHTS}.")

@@ -32,11 +32,7 @@ def organiser_app(folder: Path | None, masks: Path | None) -> gr.Blocks:
         masks = run.root / run.set / AUTO_MASKS
 
     with look.blocks("LeafBench") as app:
-        subtitle = (
-            " · ".join([folder.resolve().name] * bool(folder) + [DRAWN_NOTE] * bool(run and run.drawn))
-            if folder
-            else ""
-        )
+        subtitle = (folder.resolve().name if folder else "") + (f" · {DRAWN_NOTE}" if run and run.drawn else "")
         gr.HTML(look.render("masthead.html", subtitle=subtitle))
         with gr.Tabs(selected=opens_on):
             with gr.Tab("Leaderboards", id="leaderboards"):

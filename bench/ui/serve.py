@@ -39,7 +39,7 @@ def serve(
 ) -> None:
     """The organiser's app or, given `study`, the raters' test alone. It runs until it is interrupted."""
     code = access_code(host, share, code)
-    os.environ |= {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.pop("GRADIO_ALLOWED_PATHS", None)
     # Gradio serves all of its cache, which apps share by default: the raters' server must not see the organiser's.
     with TemporaryDirectory(prefix="leafbench-") as cache:

@@ -7,6 +7,7 @@ from pycocotools.coco import COCO
 from bench.data.annotations import from_yolo
 from bench.data.images import read_photo, write_image
 from bench.data.masks import read_mask
+from bench.data.sources import read_source
 from bench.errors import UserError
 from bench.generation.generate import generate
 from bench.tables import read_csv
@@ -18,6 +19,7 @@ def test_images_come_with_matching_masks_and_annotations_from_training_photos_on
     split = read_csv(tmp_path / "split.csv").set_index("source")["split"]
     assert set(split[[*manifest["host"], *manifest["donor"]]]) == {"train"}
     assert (len(manifest), set(manifest["mode"]), set(manifest["label"])) == (12, {"lesion", "leaf"}, {"septoria"})
+    assert len(read_source(tmp_path).photos) == 12
     coco = COCO(tmp_path / "annotations.json")
     for image, row in zip(coco.dataset["images"], manifest.itertuples(), strict=True):
         mask, lesions = read_mask(tmp_path / row.mask), read_mask(tmp_path / row.lesion_mask)
