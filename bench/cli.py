@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import io
 import json
 import os
 import re
@@ -343,6 +344,8 @@ def export_study(
 
 def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name or an arrow that a log's encoding lacks must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(arguments)
     except (UserError, OSError) as error:

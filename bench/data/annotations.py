@@ -44,7 +44,7 @@ class Annotation:
 def _well_formed(file: Path, kind: str) -> Iterator[None]:
     try:
         yield
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise UserError(f"{file} is not well-formed {kind}: {cause}") from error
 
@@ -76,8 +76,8 @@ def from_json(file: Path) -> list[Annotation]:
             return _coco(file, content)
     if isinstance(content, list) and content and isinstance(content[0], dict) and "points" in content[0]:
         with _well_formed(file, "EISeg"):
-            leaves = [item for item in content if _is_leaf(item.get("name", ""))]
-            labels = tuple(str(item.get("name", "")) for item in leaves)
+            leaves = [item for item in content if _is_leaf(item.get("name") or "")]
+            labels = tuple(str(item.get("name") or "") for item in leaves)
         return [Annotation(file, "EISeg", lambda shape: [_polygon(i["points"], shape) for i in leaves], labels)]
     return []
 
@@ -128,8 +128,8 @@ def _is_leaf(label: object) -> bool:
 def _polygon(points: Any, shape: Shape) -> np.ndarray:
     """The pixels inside, by COCO's rule."""
     flat = np.asarray(points, float).ravel()
-    if len(flat) < 6:
-        raise ValueError("an outline has fewer than three points.")
+    if len(flat) < 6 or not np.isfinite(flat).all():
+        raise ValueError("an outline has fewer than three points, or a coordinate that is not a number.")
     return _decode(coco_mask.frPyObjects([flat.clip(-max(shape), 2 * max(shape)).tolist()], *shape)[0])
 
 
@@ -144,13 +144,13 @@ def _stated_shape(height: Any, width: Any) -> Shape | None:
 def _labelme(file: Path, content: dict[str, Any]) -> Annotation:
     leaves = defaultdict(list)  # shapes that share a group are one leaf
     for index, item in enumerate(content["shapes"]):
-        if (item.get("shape_type") or "polygon") in _LABELME_AREAS and _is_leaf(item.get("label", "")):
+        if (item.get("shape_type") or "polygon") in _LABELME_AREAS and _is_leaf(item.get("label") or ""):
             leaves[f"shape {index}" if item.get("group_id") is None else item["group_id"]].append(item)
 
     def draw(shape: Shape) -> list[np.ndarray]:
         return [np.any([_labelme_shape(item, shape) for item in leaf], 0) for leaf in leaves.values()]
 
-    labels = tuple(str(leaf[0].get("label", "")) for leaf in leaves.values())
+    labels = tuple(str(leaf[0].get("label") or "") for leaf in leaves.values())
     stated = _stated_shape(content.get("imageHeight"), content.get("imageWidth"))
     return Annotation(file, "Labelme", draw, labels, content.get("imagePath"), stated)
 
@@ -173,7 +173,7 @@ def _labelme_shape(item: dict[str, Any], shape: Shape) -> np.ndarray:
 
 
 def _coco(file: Path, content: dict[str, Any]) -> list[Annotation]:
-    names = {str(category["id"]): str(category["name"]) for category in content.get("categories") or []}
+    names = {str(category["id"]): str(category["name"] or "") for category in content.get("categories") or []}
     leaves = defaultdict(list)
     for item in content["annotations"]:
         label = names.get(str(item.get("category_id")), "")

@@ -33,7 +33,7 @@ class Photo:
     def label(self, leaf: int = 0) -> str:
         """The class folder, or else the name that the annotation gives this leaf."""
         named = self.annotation.labels if self.annotation else ()
-        return self.folder_label or (tidy(named[leaf]) if named else "") or UNLABELLED
+        return self.folder_label or (named[leaf] if named else "") or UNLABELLED
 
     def leaves(self) -> list[np.ndarray]:
         """One checked mask a leaf, at the size of the upright photo."""
@@ -109,11 +109,14 @@ def read_source(root: Path, masks: Sequence[Path] = (), *, annotated: bool = Tru
             for photo in index.photos_of(place, annotation.photo_name):
                 found.setdefault(photo.name, annotation)
 
-    spellings: dict[str, str] = {}  # `Healthy` in train/ and `healthy` in test/ are one class
-    listed = [
-        Photo(p.path, p.name, spellings.setdefault(p.label.casefold(), p.label), p.split, found.get(p.name))
-        for p in photos
-    ]
+    spellings: dict[str, str] = {}
+
+    def spelt(label: str) -> str:
+        """`Healthy` in one place and `healthy ` in another are one class."""
+        return spellings.setdefault(tidy(label).casefold(), tidy(label))
+
+    found = {name: replace(x, labels=tuple(map(spelt, x.labels))) for name, x in sorted(found.items())}
+    listed = [Photo(x.path, x.name, spelt(x.label), x.split, found.get(x.name)) for x in photos]
     return Source(root, listed, dict(references))
 
 

@@ -46,19 +46,19 @@ def graft(
         return result, visible
 
     values, before = layer[touched], to_lab(host[box][touched])
-    lightness, colour = values[:, 1] / values[:, 0], values[:, 2:] / values[:, :1]
+    ratio, colour = values[:, 1] / values[:, 0], values[:, 2:] / values[:, :1]
     opacity = values[:, 0].clip(0, 1) * (depth[touched] / (2.5 * edge_width(mask))).clip(0, 1)
     stride = max(1, len(depth) // 32)
     sample = host[box][::stride, ::stride][depth[::stride, ::stride] > 0]
     green = np.median(to_lab(sample) if len(sample) else before, 0)
+    # Chroma follows the host camera's saturation halfway, and falls in the host's shadows.
     vividness = np.clip(np.hypot(*green[1:]) / (np.hypot(*lesions.green[1:]) + 1), 0.5, 1.5) ** 0.5
     shade = ((before[:, 0] + 16) / (green[0] + 16)).clip(0.3, 1.15)
     colour = colour * (vividness * rng.uniform(0.75, 1.2) * shade)[:, None] + rng.normal(0, TINT, 2)
     colour[:, 1] = np.maximum(colour[:, 1], MIN_HUE_SLOPE * colour[:, 0].clip(0) + 1)
 
-    after = np.column_stack(
-        [((before[:, 0] + 16) * np.exp(lightness * rng.uniform(0.7, 1.4)) - 16).clip(0, 97), colour]
-    )
+    lightness = ((before[:, 0] + 16) * np.exp(ratio * rng.uniform(0.7, 1.4)) - 16).clip(0, 97)
+    after = np.column_stack([lightness, colour])
     after = (before + opacity[:, None] * (after - before)).astype(np.float32)
     result[box][touched] = to_bytes(255 * cv2.cvtColor(after[None], cv2.COLOR_Lab2RGB)[0])
     visible[box][touched] = np.linalg.norm(after - before, axis=1) > VISIBLE

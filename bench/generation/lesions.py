@@ -14,6 +14,7 @@ MAX_SIDE = 768  # of the leaf, while its lesions are sought
 CORE_TURN = (8.0, 16.0)  # degrees of hue from the leaf's green towards red; the lower for a clean, even leaf
 HALO_SHARE = 0.25  # of that turn, where a halo begins
 GREEN_HUE = 104.0  # a leaf whose greenest half is yellower than this is discoloured as a whole
+MOTTLED_SHARE = 0.12  # of the leaf: so many patches of a paler green, with no dead tissue, are a mosaic
 MAX_LESION = 0.2  # share of the leaf; a larger patch is no longer a lesion that could stand elsewhere
 
 
@@ -77,7 +78,8 @@ def find_lesions(photo: np.ndarray, mask: np.ndarray) -> Lesions:
     found = np.zeros_like(mask)
     found[box] = resize(cores | sheets, *mask[box].shape) & mask[box]
     patches = _lift(lab, tissue, turn, cores, inside, unit) if cores.any() else []
-    diffuse = not patches or sheets.any() or _hue(green) < GREEN_HUE
+    mottled = cores.sum() > MOTTLED_SHARE * unit**2 and np.median(hue[cores]) > GREEN_HUE
+    diffuse = not patches or sheets.any() or mottled or _hue(green) < GREEN_HUE
     return Lesions(patches, found, unit, np.count_nonzero(mask) / mask.size, long_axis(inside), green, bool(diffuse))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from bench.data.layout import tidy
 from bench.errors import UserError
 from bench.files import FORMAT, read_record
 from bench.seeds import stream
@@ -73,7 +74,7 @@ class Study:
 
     def enrol(self, name: str, specialization: str, years: float) -> str:
         """A new rater's code."""
-        name, specialization = " ".join(name.split()), " ".join(specialization.split())
+        name, specialization = " ".join(tidy(name).split()), " ".join(specialization.split())
         if not name or max(len(name), len(specialization)) > MAX_TEXT:
             raise UserError(f"Give a name, and keep it and the specialization under {MAX_TEXT} characters.")
         if not 0 <= years <= 100:

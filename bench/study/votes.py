@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bench.data.layout import tidy
 from bench.errors import UserError
 from bench.study.store import ANSWERS, QUESTIONS, Study
 from bench.tables import unguard
@@ -53,7 +54,7 @@ def _read_table(path: Path) -> pd.DataFrame:
     closest: list[str] = list(REQUIRED)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = ((reader.line_num, [str(unguard(cell.strip())) for cell in row]) for row in reader)
+        rows = ((reader.line_num, [str(unguard(" ".join(tidy(cell).split()))) for cell in row]) for row in reader)
         try:
             for _, row in rows:
                 header = [cell.casefold() for cell in row]

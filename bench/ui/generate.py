@@ -69,7 +69,8 @@ def _batch(donor: "Specimen", host: "Specimen", label: str, mode: str, count: in
         made = next((x for _ in range(5) if (x := make_one(donor, host, grafts, leaftone, rng)).survived), None)
         if made:
             items.append(write_one(folder, made, label, [label], number, ".png"))
-            tiles += [_tile(f"{number}: {made.mode}", made)] * (len(tiles) < SHOWN_IMAGES)
+            if len(tiles) < SHOWN_IMAGES:
+                tiles.append(_tile(f"{number}: {made.mode}", made))
     if not items:
         raise UserError("No image kept its symptoms. Try another mode, or a photo in which the disease is clearer.")
     write_indexes(folder, items, [label])

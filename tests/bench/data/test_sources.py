@@ -73,7 +73,7 @@ def test_labelme(tmp_path):
     patch = base64.b64encode(encode(np.ones((16, 20), bool))).decode()
     shapes = [
         {"label": "rust", "shape_type": "polygon", "points": A_POINTS},
-        {"label": "rust", "shape_type": "rectangle", "points": [[25, 20], [5, 5]]},
+        {"label": "Rust ", "shape_type": "rectangle", "points": [[25, 20], [5, 5]]},
         {"label": "rust", "shape_type": "mask", "points": [[35, 22], [54, 37]], "mask": patch},
         {"label": "healthy", "shape_type": "circle", "points": [[30, 20], [42, 20]]},
         {"label": "tip", "shape_type": "point", "points": [[1, 1]]},
@@ -82,7 +82,7 @@ def test_labelme(tmp_path):
     *exact, circle = photo.leaves()
     assert np.array_equal(exact, [A, A, B])
     assert iou(circle, np.hypot(*(np.mgrid[:40, :60] - np.array([19.5, 29.5])[:, None, None])) < 12) > 0.95
-    assert [photo.label(0), photo.label(3)] == ["rust", "healthy"]
+    assert [photo.label(leaf) for leaf in range(4)] == ["rust", "rust", "rust", "healthy"]
 
 
 def coco(*outlines, size=SHAPE):
@@ -137,6 +137,7 @@ def test_eiseg(tmp_path, outlines):
         ("masks/a.png", np.ones(SHAPE, bool), r"a\.png covers everything.*a\.jpg"),
         ("masks/a.png", A.T.copy(), r"a\.png has another shape.*a\.jpg.*40×60 against 60×40"),
         ("coco.json", coco([[1, 1, 9, 1, 9, 9]], size=(60, 40)), "another shape"),
+        ("coco.json", coco([[1, 1, 9, None, 9, 9]]), "not a number"),
         ("coco.json", coco([]), "boxes, not outlines"),
         ("labels/a.txt", "0 0.5 0.5 0.2 0.2", "boxes, not outlines"),
         ("a.json", '{"shapes": [', "not valid JSON"),

@@ -62,6 +62,14 @@ def test_veins_and_shadows_are_not_lesions():
         assert leaf(seed, diseased=True).lesions.patches
 
 
+def test_a_mosaic_is_a_disease_of_the_whole_leaf():
+    mosaic = leaf(3)
+    mottle = cv2.resize(np.random.default_rng(0).normal(size=(24, 24)), (256, 256), interpolation=cv2.INTER_CUBIC) > 0.4
+    mosaic.photo[mottle] = to_bytes(mosaic.photo[mottle] * [1.8, 1.25, 1.0])
+    assert mosaic.lesions.diffuse
+    assert not leaf(3, diseased=True).lesions.diffuse
+
+
 def test_a_harmonizer_that_repaints_the_leaf_does_not_pass():
     donor, host = leaf(1, diseased=True), leaf(2)
     host.photo[~host.mask] = 150, 90, 70

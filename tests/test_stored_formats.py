@@ -1,0 +1,42 @@
+"""What a release wrote must open in every later one. Never regenerate a fixture: add the next format beside it."""
+
+import shutil
+
+import pytest
+
+from bench.data.images import read_photo
+from bench.data.prepared import PreparedSet
+from bench.generation.choice import harmonizer
+from bench.metrics.pixel import mse
+from bench.report.build import report
+from bench.study.stats import analyse
+from bench.study.store import Study
+from bench.tables import read_csv
+from tests.helpers import ROOT
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "stored")
+
+
+def test_a_set_and_a_checkpoint_give_the_predictions_that_they_gave(stored):
+    data, model = PreparedSet.open(stored / "run/set"), stored / "run/models/leaftone/seed-42"
+    assert (data.labels, len(data.all_leaves)) == (["healthy", "rust"], 4)
+    for row in data.composites("test").itertuples():
+        composite, mask = read_photo(data.root / row.composite), data.read(row)[1]
+        then = read_photo(model / "predictions" / row.composite.split("/")[1])
+        assert mse(harmonizer(model)(composite, mask), then, mask) < 1 < mse(composite, then, mask)
+
+
+def test_a_run_gives_the_table_that_it_gave(stored):
+    columns = ["fmse", "psnr", "ssim", "lpips", "fid", "relit", "images_seen"]
+    then = read_csv(stored / "run/harmonization.csv")[columns]
+    assert report([stored / "run"]).tables["harmonization"][columns].equals(then)
+
+
+def test_a_rater_continues_in_a_vote_store(stored):
+    study, code = Study(stored / "study"), (stored / "simulated-raters-code.txt").read_text()
+    assert study.turn(code).position == 1
+    assert study.vote(code, 1, {"whole": "real", "lesion": "real"}, {"whole": 1, "lesion": 1}).image is None
+    assert [(x["rater"], x["n"], x["correct"]) for x in analyse(study.votes())["raters"]] == [("Simulated", 2, 1)] * 2
