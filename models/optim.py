@@ -14,7 +14,7 @@ class _Adam(Adam):
     """On a CPU the fused kernel copies each channels-last gradient, a quarter of a U-Net's step. It works element
     by element, so here it gets views in memory order, which need no copy."""
 
-    def _init_group(self, group: dict[str, Any], *lists: list[Tensor]) -> Any:  # type: ignore[override]
+    def _init_group(self, group: dict[str, Any], *lists: list[Tensor]) -> Any:
         result = super()._init_group(group, *lists)
         for tensors in lists[:4]:  # the parameters, their gradients, and both moments
             tensors[:] = [

@@ -75,7 +75,7 @@ def fit_and_predict(
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * warm_cosine(step / tuning.steps)
         labels = (step * BATCH + np.arange(BATCH)) % len(real)
         pools = [generated[c] if generated[c] and rng.random() < GENERATED_SHARE else real[c] for c in labels.tolist()]
-        images = augment(to_input(np.stack([pool[rng.integers(len(pool))] for pool in pools]), device))
+        images = augment(to_input(np.stack([pool[int(rng.integers(len(pool)))] for pool in pools]), device))
         with mixed_precision(device):
             loss = F.cross_entropy(net(images), torch.from_numpy(labels).to(device), label_smoothing=0.1)
             descend(optimizer, loss)

@@ -55,5 +55,7 @@ def _pair_files(image: Path, mask: Path, out: Path) -> tuple[Photo, Path]:
 def _pair_folders(images: Path, masks: Path, out: Path) -> list[tuple[Photo, Path]]:
     if out.is_file():
         raise UserError(f"{out} is a file. For a folder of images, name a folder.")
-    photos = [x for x in read_source(images, [masks]).photos if not x.path.is_relative_to(out) or out == images]
+    photos, results = read_source(images, [masks]).photos, out.resolve()
+    if images.resolve() in results.parents:  # earlier results, lying among the inputs
+        photos = [photo for photo in photos if results not in photo.path.resolve().parents]
     return [(photo, out / photo.name) for photo in photos]

@@ -8,12 +8,15 @@ from typing import Any
 
 import gradio as gr
 
+from bench.data.prepared import DRAWN_NOTE
 from bench.files import slug
 from bench.report.page import board
 from bench.runs.folder import LOCAL_RUNS, Run
 from bench.study.store import RECORD, Study
 from bench.tables import write_csv
 from bench.ui import look
+
+TRACKS = [("Harmonized composites", "harmonization"), ("Healthy made diseased", "translation")]
 
 
 def _studies(run: Run | None) -> dict[str, Path]:
@@ -30,11 +33,8 @@ def _results(study: Study) -> str:
 
     result = analyse(study.votes())
     serving = f"python -m bench app --study {shlex.quote(str(study.root))}"
-    parts = [
-        look.notice(
-            f"{len(study.items)} images{' of a drawn sample' * study.drawn}. Raters open the test with:", serving
-        )
-    ]
+    facts = f"{len(study.items)} images" + (f" from a {DRAWN_NOTE}" if study.drawn else "")
+    parts = [look.notice(f"{facts}. Raters open the test with:", serving)]
     parts.append(look.render("conclusion.html", text=result["conclusion"]))
     for layout, table in tables(result):
         plots = {}
@@ -65,10 +65,7 @@ def blind_tab(run: Run | None, tab: gr.Tab) -> None:
             entries = dict.fromkeys(e.model for e in run.entries() if e.track != "reference" and not e.error)
             with gr.Row():
                 name = gr.Textbox("study-1", label="Name")
-                tracks = [("Harmonized composites", "harmonization")] + [
-                    ("Healthy made diseased", "translation")
-                ] * bool(run.pair)
-                track = gr.Dropdown(tracks, value="harmonization", label="Track")
+                track = gr.Dropdown(TRACKS if run.pair else TRACKS[:1], value="harmonization", label="Track")
                 models = gr.Dropdown(list(entries), multiselect=True, label="Models (default: the best)")
                 count = gr.Number(60, precision=0, minimum=1, maximum=1000, label="Images of each kind")
             button = gr.Button("Create", variant="primary")

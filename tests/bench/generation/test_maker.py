@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.data.images import resize, to_bytes, to_lab
+import bench
+from bench.data.images import resize, to_bytes, to_lab, write_image
 from bench.generation.choice import harmonizer
 from bench.generation.maker import Specimen, graft_lesions, paste_leaf
 from bench.generation.paste import core, grown, warp_leaf
 from bench.metrics.pixel import mse
 from bench.runs.probes import relit
-from tests.helpers import leaf
+from tests.helpers import ROOT, leaf
 
 seeds = st.integers(0, 200)
 
@@ -102,3 +103,14 @@ def test_a_change_carried_to_full_size_is_the_same_change_and_stays_sharp():
     assert np.abs(np.diff(carried.astype(int), axis=1))[mask[:, 1:]].mean() >= 8
     assert np.array_equal(carried[~mask], photo[~mask])
     assert np.array_equal(harmonizer("composite")(photo, mask), photo)
+
+
+def test_the_documented_python_calls_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_image(tmp_path / "diseased.jpg", leaf(1, diseased=True).photo)
+    write_image(tmp_path / "healthy.jpg", leaf(2).photo)
+    write_image(tmp_path / "healthy-mask.png", leaf(2).mask)
+    exec((ROOT / "docs/generating.md").read_text().split("```python\n")[1].split("```")[0], names := {})
+    assert names["made"].survived
+    assert names["made"].lesion_mask.any()
+    assert all(callable(getattr(bench, name)) for name in bench.__all__)

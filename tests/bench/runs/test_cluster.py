@@ -51,3 +51,11 @@ def test_a_cluster_gives_a_serial_runs_scores_though_a_worker_is_killed(cluster,
         assert read_csv(folder / "losses.csv")["seconds"][: len(curve)].tolist() == pytest.approx(
             [x["seconds"] for x in curve]
         )
+
+
+@pytest.mark.usefixtures("no_efficiency")
+def test_jobs_spread_over_a_process_for_each_local_device(tiny_set, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.runs.schedule.slots", lambda _: 2)
+    table = run(tiny_set.root, tmp_path, **SETTINGS | {"steps": 2}).tables["ablation"]
+    assert table["images_seen"].tolist() == [8, 8]
+    assert len(list(tmp_path.glob("models/*/*/losses.csv"))) == 2
