@@ -113,6 +113,15 @@ def _distinct(candidates: Iterable[Candidate | None], count: int, overlap: float
     return chosen
 
 
+def _second_notch(contour: np.ndarray) -> float:
+    """The depth of the outline's second deepest notch, over its size. A stalk or thumb makes one; two leaves make two."""
+    hull = cv2.convexHull(contour)
+    depths = np.array([cv2.pointPolygonTest(hull, point, True) for point in contour[:, 0].astype(float).tolist()])
+    notches = np.split(depths, np.flatnonzero(depths < 0.5))
+    deepest = sorted(notch.max(initial=0) for notch in [np.append(notches[0], notches[-1]), *notches[1:-1]])
+    return float([0, *deepest][-2] / np.sqrt(cv2.contourArea(hull) + 1))
+
+
 def _ramp(x: np.ndarray, zero: float, one: float) -> np.ndarray:
     return ((x - zero) / (one - zero)).clip(0, 1)
 
@@ -128,6 +137,9 @@ class _Scene:
         # Yellowed and orange tissue is more vivid than the soil and skin that share its hue.
         self.discoloured = _ramp(hue, 55, 65) * _ramp(hue, usual_hue - 18, usual_hue - 32) * _ramp(chroma, 20, 32)
         self.plant = np.maximum(green, self.discoloured)
+        self.broad_plant = self.plant * _ramp(
+            hue, 78, 88
+        )  # a blade may turn orange; a broad orange patch is sunlit soil
         edges = cv2.dilate(np.abs(cv2.Laplacian(lightness, cv2.CV_32F)), np.ones((3, 3)))
         self.focus = _ramp(edges, 0, np.percentile(edges, 90) + 1)
 
@@ -163,7 +175,9 @@ class _Scene:
         solidity = np.count_nonzero(mask) / np.count_nonzero(hull)
         whole = np.count_nonzero(mask & raw) / np.count_nonzero(mask | raw)
         framed = sum(edge.mean() for edge in (mask[0], mask[-1], mask[:, 0], mask[:, -1]))
-        factors = stability / leeway, (solidity / leeway) ** 3, whole, self.plant[mask].mean() / 0.65, 2.2 - framed
+        colour = (self.plant if is_blade else self.broad_plant)[mask].mean() / 0.65
+        single = 1 if is_blade else 1.3 - 5 * _second_notch(contour)
+        factors = stability / leeway, (solidity / leeway) ** 3, whole, colour, max(0.4, single), 2.2 - framed
         quality = expected_iou * np.clip(factors, 0, 1).prod()
 
         rows, columns = np.nonzero(mask)
@@ -171,7 +185,7 @@ class _Scene:
         prominence = (
             mask.mean() ** 0.35 * np.exp(-(off_centre**2) / 0.25) * self.focus[mask & (depth < 2)].mean() ** 0.5
         )
-        prominence *= 1 + 3 * min(0.5, self.discoloured[mask].mean())
+        prominence *= 1 + (3 if is_blade else 1) * min(0.5, self.discoloured[mask].mean())
         near = cv2.dilate(mask.view(np.uint8), np.ones((3, 3))) > 0
         cleaned = np.where(depth > 1.5, np.maximum(logits, 4), np.where(near, logits, np.minimum(logits, -4)))
         # SAM expects an IoU of 0.95 of a good broad leaf, and far less of a good blade. This puts both on one scale.
