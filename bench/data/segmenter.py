@@ -114,7 +114,7 @@ def _distinct(candidates: Iterable[Candidate | None], count: int, overlap: float
 
 
 def _second_notch(contour: np.ndarray) -> float:
-    """The depth of the outline's second deepest notch, over its size. A stalk or thumb makes one; two leaves make two."""
+    """The outline's second deepest notch, as a share of its size. A thumb makes one; two joined leaves make two."""
     hull = cv2.convexHull(contour)
     depths = np.array([cv2.pointPolygonTest(hull, point, True) for point in contour[:, 0].astype(float).tolist()])
     notches = np.split(depths, np.flatnonzero(depths < 0.5))
