@@ -78,7 +78,7 @@ def find_lesions(photo: np.ndarray, mask: np.ndarray) -> Lesions:
     found = np.zeros_like(mask)
     found[box] = resize(cores | sheets, *mask[box].shape) & mask[box]
     patches = _lift(lab, tissue, turn, cores, inside, unit) if cores.any() else []
-    mottled = cores.sum() > MOTTLED_SHARE * unit**2 and np.median(hue[cores]) > GREEN_HUE
+    mottled = cores.sum() > MOTTLED_SHARE * unit**2 and np.percentile(hue[cores], 5) > GREEN_HUE
     diffuse = not patches or sheets.any() or mottled or _hue(green) < GREEN_HUE
     return Lesions(patches, found, unit, np.count_nonzero(mask) / mask.size, long_axis(inside), green, bool(diffuse))
 

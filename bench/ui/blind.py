@@ -60,7 +60,7 @@ def blind_tab(run: Run | None, tab: gr.Tab) -> None:
             gr.update(value=str(file), visible=True),
         ]
 
-    with gr.Accordion("Create a study", open=not _studies(run)):
+    with gr.Accordion("Create a study", open=not (run and (run.root / "studies").exists())):
         if run:
             entries = dict.fromkeys(e.model for e in run.entries() if e.track != "reference" and not e.error)
             with gr.Row():

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.helpers import ROOT, free_port, wait_for
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
