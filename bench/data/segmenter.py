@@ -1,5 +1,6 @@
 """Finds leaves with SAM 2.1 (Ravi et al., 2024): many candidate masks, ranked by how much each is like a leaf."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -86,9 +87,13 @@ class Segmenter:
         return enlarge(logits[best], current.shape)
 
 
-@cache
+_loading, _loaded = threading.Lock(), cache(Segmenter)
+
+
 def segmenter(device: torch.device) -> Segmenter:
-    return Segmenter(device)
+    """One for the process. The app asks from several threads, and transformers cannot be imported by two at once."""
+    with _loading:
+        return _loaded(device)
 
 
 def enlarge(logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
