@@ -75,7 +75,7 @@ def loss_curves(curves: Mapping[str, pd.DataFrame]) -> Figure:
         losses = curve.drop(columns=["step", "seconds"])
         axes.plot(curve["step"], losses, linewidth=1, label=list(losses))
         axes.set(title=plain(name), xlabel="step")
-        axes.set_yscale(*(["log"] if (losses > 0).all(axis=None) else ["asinh"]))
+        axes.set_yscale("log" if (losses > 0).all(axis=None) else "symlog")
         axes.minorticks_off()
         axes.legend(fontsize=7, frameon=False)
     return figure
