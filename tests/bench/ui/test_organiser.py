@@ -50,6 +50,7 @@ def test_a_study_is_made_and_read_in_the_app_and_names_stay_text(page, serve, fi
     page.get_by_role("tab", name="Blind test").click()
     page.get_by_label("Images of each kind").fill("2")
     page.get_by_role("button", name="Create", exact=True).click()
+    expect(page.get_by_text(f"--study {run}")).to_be_visible()
     expect(page.get_by_text("There are no votes yet.")).to_be_visible()
     study, name = Study(run / "studies/study-1"), "<b>x</b> ${1+1} {{y}} $_$"
     study.vote(study.enrol(name, "", 1), 0, {"whole": "real", "lesion": "real"}, {"whole": 1, "lesion": 1})
