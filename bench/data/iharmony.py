@@ -9,7 +9,7 @@ from bench.data.images import SUFFIXES, read_photo, resize, upright_shape, write
 from bench.data.layout import survey
 from bench.data.masks import check_mask, read_mask
 from bench.data.sources import UNLABELLED
-from bench.data.split import assign_splits
+from bench.data.split import LEAKING_TWIN, assign_splits
 from bench.data.twins import thumbnail, twin_groups
 from bench.errors import UserError
 from bench.files import MARKER, slug
@@ -105,7 +105,7 @@ def convert(
     made = made.join(assign_splits(sides).rename("side"))
     made["split"] = made.groupby(["real", "split"], dropna=False)["side"].transform("first")
     leaked = made[made["split"].isna()]
-    set_aside |= dict.fromkeys(leaked["source"], "it has a twin on another side of the given split")
+    set_aside |= dict.fromkeys(leaked["source"], LEAKING_TWIN)
     made = made.drop(leaked.index)
     leaves = made.drop_duplicates("mask")[["real", "mask", "source", "leaf", "label", "group", "split"]]
     return leaves, made[COLUMNS], set_aside

@@ -9,7 +9,7 @@ import pandas as pd
 from bench.console import in_parallel
 from bench.data.images import read_photo, resize, write_image
 from bench.data.sources import Photo
-from bench.data.split import assign_splits
+from bench.data.split import LEAKING_TWIN, assign_splits
 from bench.data.twins import thumbnail, twin_groups
 from bench.errors import UserError
 from bench.files import slug
@@ -44,7 +44,7 @@ def take_in(photos: list[Photo], root: Path, size: int) -> tuple[pd.DataFrame, d
     leaves = pd.DataFrame([row for read in usable for row in read.rows])
     leaves = leaves.merge(table[["source", "group", "split"]], on="source")
     for row in leaves[leaves["split"].isna()].itertuples():
-        set_aside[row.source] = "it has a twin on another side of the given split"
+        set_aside[row.source] = LEAKING_TWIN
         (root / row.real).unlink(missing_ok=True)
         (root / row.mask).unlink()
     return leaves.dropna(subset="split").reset_index(drop=True), set_aside

@@ -6,6 +6,7 @@ from bench.seeds import SEED, stream
 
 TEST_SHARE = 0.2
 VAL_SHARE = 0.1
+LEAKING_TWIN = "it has a twin on another side of the given split"  # why a photo gets no split
 _PRECEDENCE = {"test": 0, "val": 1, "train": 2}
 
 

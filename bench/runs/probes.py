@@ -9,7 +9,7 @@ import torch
 
 from bench.console import in_parallel
 from bench.data.classes import healthy_for, is_healthy
-from bench.data.images import read_photo, write_image
+from bench.data.images import write_image
 from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
 from bench.generation.paste import feather, grown, suitability, warp_leaf
@@ -66,8 +66,8 @@ def choose_donor(data: PreparedSet, donors: pd.DataFrame, mask: np.ndarray, rng:
 
 def _write_paste(run: Run, name: str, host: Any, donors: pd.DataFrame) -> list[str]:
     """`pastes/` is what a harmonizer is given, with a hard edge; `raw-pastes/` is that paste, finished as it is."""
-    root = run.data.root
-    photo, mask = read_photo(root / host.real), grown(read_mask(root / host.mask))
+    photo, leaf = run.data.read(host)
+    mask = grown(leaf)
     donor = choose_donor(run.data, donors, mask, stream(SEED, name))
     hard = warp_leaf(*run.data.read(donor), photo, mask)
     write_image(run.probes / "pastes" / name, hard)
