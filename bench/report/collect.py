@@ -35,8 +35,8 @@ def collect(runs: Sequence[Run]) -> Collection:
     entries = list(unique.values())
 
     ablations = [entry for entry in entries if entry.track == "ablation"]
-    if ablations and all(entry.model != FULL_MODEL for entry in ablations):  # on one budget, it is trained once
-        ablations += [e for e in entries if e.model == FULL_MODEL and e.budget in {a.budget for a in ablations}]
+    lacking = {(e.budget, e.seed) for e in ablations} - {(e.budget, e.seed) for e in ablations if e.model == FULL_MODEL}
+    ablations += [e for e in entries if e.model == FULL_MODEL and (e.budget, e.seed) in lacking]  # it trains once
     translators = [
         e for e in entries if e.track != "ablation" and (e.scores("translation") or e.track == "translation")
     ]

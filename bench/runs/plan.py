@@ -1,6 +1,7 @@
 """Which jobs a run consists of, and how long they will take."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -53,29 +54,35 @@ def ablation_budget(run: Run, profile: Profile, device: torch.device) -> Budget:
     return Budget(max(1, round(60 * profile.budget.amount / step)), "steps")
 
 
-def list_jobs(
-    run: Run,
-    models: Sequence[str],
-    seeds: Sequence[int],
-    profile: Profile,
-    ablations: Budget | None,
-    weights: Mapping[str, Path],
+def leaderboard_jobs(
+    run: Run, models: Sequence[str], seeds: Sequence[int], profile: Profile, weights: Mapping[str, Path]
 ) -> list[Job]:
-    scale = Scale(size=run.data.size, width=profile.width)
-    rows = [(name, method_class(name).track) for name in models]
-    if ImprovedDoveNet.name in models and ablations not in (None, profile.budget):
-        rows.append((ImprovedDoveNet.name, "ablation"))
-    jobs = []
-    for name, track in rows:
-        kind = method_class(name)
-        if track == "translation" and not run.pair:
+    """Every job but the training of ablations."""
+    scale, jobs = Scale(size=run.data.size, width=profile.width), []
+    for kind in map(method_class, models):
+        job = Job(root=run.root, model=kind.name, track=kind.track, scale=scale, weights=weights.get(kind.name))
+        if kind.track == "translation" and not run.pair:
             continue
-        if kind.recipe is None or (name in weights and track == kind.track):
-            jobs.append(Job(root=run.root, model=name, track=track, scale=scale, weights=weights.get(name)))
-            continue
-        budget = ablations if track == "ablation" else profile.budget_of(track)
-        jobs += [Job(root=run.root, model=name, track=track, scale=scale, seed=s, budget=budget) for s in seeds]
+        if kind.recipe is None or job.weights:
+            jobs.append(job)
+        elif kind.track != "ablation":
+            jobs += [replace(job, seed=seed, budget=profile.budget_of(kind.track)) for seed in dict.fromkeys(seeds)]
     return jobs
+
+
+def ablation_jobs(
+    run: Run, models: Sequence[str], seeds: Sequence[int], profile: Profile, budget: Budget, others: Sequence[Job]
+) -> list[Job]:
+    """The full model is one of them, unless one of the jobs `others` already trains it on this budget and seed."""
+    scale = Scale(size=run.data.size, width=profile.width)
+    loaded = {job.model for job in others if job.track == "ablation"}
+    names = [x for x in models if x == ImprovedDoveNet.name or method_class(x).track == "ablation"]
+    return [
+        Job(root=run.root, model=name, track="ablation", scale=scale, seed=seed, budget=budget)
+        for seed in dict.fromkeys(seeds)
+        for name in names
+        if name not in loaded and not any((x.model, x.seed, x.budget) == (name, seed, budget) for x in others)
+    ]
 
 
 def announce(run: Run, jobs: list[Job], profile: Profile, device: torch.device, at_once: int) -> None:

@@ -37,6 +37,7 @@ def run(
     epochs: float | None = None,
     ablation_steps: int | None = None,
     seeds: Sequence[int] = (SEED,),
+    ablation_seeds: Sequence[int] = (),
     source_class: str | None = None,
     target_class: str | None = None,
     size: int | None = None,
@@ -57,7 +58,7 @@ def run(
     loaded = {name: _checked_weights(name, place) for name, place in (weights or {}).items()}
     names = list(dict.fromkeys([*(METHODS if models is None else models), *loaded]))
     tracks = {method_class(name).track for name in names}
-    if not names or not seeds or min(seeds) < 0:
+    if not names or not seeds or min(*seeds, *ablation_seeds, 0) < 0:
         raise UserError("Name at least one model, and seeds that are whole numbers from 0 up.")
     settings = {"fid_network": network_name(fid_network), "profile": preset.name, "budget": str(preset.budget)}
     if preset.budget.unit == "minutes":  # equal time means nothing across devices
@@ -85,11 +86,11 @@ def run(
         origins |= {name: f"a file with hash {fingerprint([path / WEIGHTS], [])}" for name, path in loaded.items()}
         current = Run.begin(out, prepared, settings | classes, origins, remarks)
 
-        ablations = None
+        jobs = plan.leaderboard_jobs(current, names, seeds, preset, loaded)
         if "ablation" in tracks:
-            ablations = Budget(ablation_steps, "steps") if ablation_steps else plan.ablation_budget(current, preset, on)
-            current = Run.begin(out, prepared, {f"ablation_{ablations.unit}": ablations.amount})
-        jobs = plan.list_jobs(current, names, list(dict.fromkeys(seeds)), preset, ablations, loaded)
+            budget = Budget(ablation_steps, "steps") if ablation_steps else plan.ablation_budget(current, preset, on)
+            current = Run.begin(out, prepared, {f"ablation_{budget.unit}": budget.amount})
+            jobs += plan.ablation_jobs(current, names, ablation_seeds or seeds, preset, budget, jobs)
         plan.announce(current, jobs, preset, on, slots(on))
 
         inception = Inception(on, fid_network)

@@ -140,6 +140,13 @@ def test_seeds_give_spreads_and_ablations_take_equal_steps(tiny_set, tmp_path):
     assert rows(report, "harmonization").loc["improved-dovenet", "budget"] == "0.12 seconds"
 
 
+def test_ablations_take_seeds_of_their_own_and_the_full_model_trains_once_for_each(tiny_set, tmp_path):
+    report = run(tiny_set.root, tmp_path, models=["unet", "improved-dovenet"], seeds=[1], ablation_seeds=[1, 2], **RUN)
+    assert rows(report, "harmonization")["seed"].astype(str).to_dict() == {"improved-dovenet": "1"}
+    assert rows(report, "ablation")["seed"].to_dict() == {"unet": "1 2", "improved-dovenet": "1 2"}
+    assert len(list(tmp_path.glob("*/improved-dovenet/*/model.safetensors"))) == 2
+
+
 def test_weights_from_elsewhere_are_loaded_and_marked(finished, tiny_set, tmp_path):
     weights = finished.folder / "models/leaftone"
     report = run(tiny_set.root, tmp_path / "a", models=[], weights={"leaftone": weights}, **RUN)
