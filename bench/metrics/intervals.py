@@ -1,6 +1,8 @@
 """95% intervals, and tests of paired differences."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -9,7 +11,8 @@ import pandas as pd
 from bench.seeds import SEED, stream
 
 RESAMPLES = 2000
-Z95 = NormalDist().inv_cdf(0.975)
+ALPHA = 0.05
+Z95 = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
 def bootstrap_means(values: pd.DataFrame, sources: pd.Series) -> pd.DataFrame:
@@ -25,15 +28,51 @@ def percentile_interval(resampled: pd.Series | np.ndarray) -> tuple[float, float
     return float(low), float(high)
 
 
-def jackknife_error(without: Sequence[Sequence[float]]) -> float:
-    """The standard error of a two-sample statistic, from its value without each item of either sample."""
-    if not all(len(side) for side in without):
-        return float("nan")
-    return float(np.sqrt(sum((len(side) - 1) * np.var(side) for side in without)))
+@dataclass(frozen=True)
+class Estimate:
+    """A model's score, with what it owes to the luck of training and to the choice of test photos."""
+
+    seeds: Sequence[float]  # the score of each
+    deviations: np.ndarray  # one a resample, scaled so that their norm is the standard error over test photos
+
+    @classmethod
+    def bootstrap(cls, seeds: Sequence[float], resampled: pd.Series) -> "Estimate":
+        return cls(seeds, (resampled - resampled.mean()).to_numpy() / math.sqrt(len(resampled) - 1))
+
+    @classmethod
+    def jackknife(cls, seeds: Sequence[float], without: Sequence[Sequence[float]]) -> "Estimate":
+        """Of a two-sample statistic, from its value without each item of either sample."""
+        if not all(map(len, without)):
+            return cls(seeds, np.array([np.nan]))
+        return cls(seeds, np.concatenate([np.subtract(x, np.mean(x)) * math.sqrt(1 - 1 / len(x)) for x in without]))
+
+    @property
+    def value(self) -> float:
+        return float(np.mean(self.seeds))
+
+    @property
+    def error(self) -> float:
+        return float(np.linalg.norm(self.deviations))
 
 
-def p_value(difference: float, error: float) -> float:
-    """Two-sided, for a difference that is normal with this standard error."""
-    if error == 0:
-        return float(difference == 0)
-    return 2 * NormalDist().cdf(-abs(difference) / error)
+@dataclass(frozen=True)
+class Difference:
+    value: float
+    low: float
+    high: float
+    p: float  # two-sided
+
+
+def difference(a: Estimate, b: Estimate) -> Difference:
+    """`a` less `b`, paired over test photos. A few seeds tell their spread poorly, which Welch's t allows for."""
+    from scipy.stats import t
+
+    value, over_photos = a.value - b.value, np.square(a.deviations - b.deviations).sum()
+    over_seeds = [(np.var(x.seeds, ddof=1) / n, n - 1) for x in (a, b) if (n := len(x.seeds)) > 1]
+    variance = over_photos + sum(part for part, _ in over_seeds)
+    if variance == 0:
+        return Difference(value, value, value, float(value == 0))
+    doubt = sum(part**2 / freedom for part, freedom in over_seeds)
+    spread = t(variance**2 / doubt if doubt else math.inf, scale=math.sqrt(variance))
+    margin = float(spread.isf(ALPHA / 2))
+    return Difference(value, value - margin, value + margin, float(2 * spread.sf(abs(value))))

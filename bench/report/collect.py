@@ -11,11 +11,11 @@ from bench.data.prepared import DRAWN_NOTE
 from bench.errors import UserError
 from bench.files import read_record
 from bench.report import rows
+from bench.report.claims import claims_table
 from bench.report.columns import LAYOUTS
-from bench.report.rows import Model
+from bench.report.model import FULL_MODEL, Model
 from bench.runs.folder import Entry, Run
 
-FULL_MODEL = "improved-dovenet"
 _FACTS = ("budget", "images_seen", "recipe_share", "train_seconds", "size", "width", "device", "hardware", "seed")
 
 
@@ -51,6 +51,7 @@ def collect(runs: Sequence[Run]) -> Collection:
         ),
         "ablation": rows.harmonization_table(models["ablation"]),
         "translation": rows.translation_table(models["translation"], settings.get("target_class", "")),
+        "claims": claims_table(models["ablation"], models["translation"]),
         "diversity": rows.diversity_table(models["translation"]),
         "efficiency": _efficiency(runs),
         "breakdown": rows.breakdown_table(models["harmonization"]),

@@ -43,7 +43,8 @@ class Layout:
 
 MODEL, N, NOTE = Column("model", "Model"), Column("n", "n", ",.0f"), Column("note", "Note")
 FMSE, MSE = Column("fmse", "fMSE", ".0f", "↓"), Column("mse", "MSE", ".1f", "↓")
-FID = Column("fid", "FID", ".1f", "↓")
+RAW_MSE = Column("mse_raw", "Raw MSE", ".1f", "↓")
+FID, KID = Column("fid", "FID", ".1f", "↓"), Column("kid", "KID ×1000", ".1f", "↓", 1000)
 PIXELS = (
     FMSE,
     MSE,
@@ -76,7 +77,7 @@ LAYOUTS = {
     "ablation": Layout(
         "Ablations",
         "The parts of the improved DoveNet, at equal steps. Raw MSE is the error before the background is pasted back.",
-        (MODEL, *PIXELS, Column("mse_raw", "Raw MSE", ".1f", "↓"), FID, *SAFETY, N, *TRAINING, NOTE),
+        (MODEL, *PIXELS, RAW_MSE, FID, *SAFETY, N, *TRAINING, NOTE),
     ),
     "translation": Layout(
         "Translation",
@@ -84,7 +85,7 @@ LAYOUTS = {
         "FID is biased at this n; this FID is not comparable with the harmonization table's.",
         (
             MODEL,
-            Column("kid", "KID ×1000", ".1f", "↓", 1000),
+            KID,
             FID,
             Column("called_diseased", "Called diseased", ".0%", "↑"),
             Column("nearest_train", "Nearest training photo", ".1f"),
@@ -92,6 +93,22 @@ LAYOUTS = {
             *SYMPTOMS,
             N,
             *TRAINING,
+            NOTE,
+        ),
+    ),
+    "claims": Layout(
+        "The study’s claims",
+        "Each claim expects the model to score below its rival, at this run's budget. It holds or fails if the "
+        "interval of their difference, over test photos and seeds, excludes 0. The GAN is the one with the best KID.",
+        (
+            Column("claim", "Claim"),
+            Column("metric", "Metric"),
+            Column("verdict", "Verdict"),
+            Column("difference", "Difference", "+.1f"),
+            MODEL,
+            Column("score", "Its score", ".1f"),
+            Column("rival", "Rival"),
+            Column("rival_score", "Rival’s score", ".1f"),
             NOTE,
         ),
     ),

@@ -1,52 +1,17 @@
 """From stored scores to tables: one row a model, over all its seeds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.metrics.intervals import Z95, bootstrap_means, jackknife_error, p_value, percentile_interval
-from bench.runs.folder import UNTOUCHED, Entry
+from bench.metrics.intervals import ALPHA, Z95, Estimate, bootstrap_means, difference, percentile_interval
+from bench.report.model import Model
+from bench.runs.folder import UNTOUCHED
 
-SHORT_OF_RECIPE = 0.1
-ALPHA = 0.05
+NO_BETTER = "does not beat doing nothing"
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}
-
-
-@dataclass(frozen=True)
-class Model:
-    """A model's entries, one a seed."""
-
-    name: str
-    entries: Sequence[Entry]
-    stage: str
-
-    @cached_property
-    def scored(self) -> list[Entry]:
-        return [entry for entry in self.entries if not entry.error and entry.scores(self.stage)]
-
-    def per_image(self, table: str, label: str | None = None) -> pd.DataFrame | None:
-        """With the seeds one under another, numbered in `draw`."""
-        tables = [t.assign(draw=i) for i, e in enumerate(self.scored) if (t := e.per_image(table)) is not None]
-        rows = pd.concat(tables) if tables else None
-        return rows if rows is None or label is None else rows[rows["label"] == label]
-
-    def overall(self, key: str) -> list[Any]:
-        return [value for entry in self.scored if (value := (entry.scores(self.stage) or {}).get(key)) is not None]
-
-    def facts(self) -> dict[str, Any]:
-        entries, row = self.scored or self.entries, dict[str, Any](model=self.name)
-        for key in "images_seen", "recipe_share", "train_seconds", "trained_latency_ms":
-            row[key] = pd.Series([getattr(entry, key) for entry in entries], dtype=float).mean()
-        row |= {key: getattr(entries[0], key) for key in ("budget", "width", "device", "hardware")}
-        row["seed"] = " ".join(str(entry.seed) for entry in entries if entry.seed is not None)
-        row["error"] = "; ".join(dict.fromkeys(entry.error for entry in self.entries if entry.error))
-        row["note"] = [f"failed: {row['error']}"] if row["error"] else []
-        row["note"] += entries[0].notes + (["far short of its recipe"] if row["recipe_share"] < SHORT_OF_RECIPE else [])
-        return row
 
 
 def _over_seeds(key: str, values: Sequence[float]) -> dict[str, float]:
@@ -68,13 +33,8 @@ def _summary(rows: pd.DataFrame | None, keys: Sequence[str]) -> dict[str, float]
     return summary
 
 
-def _seed_error(row: dict[str, Any], key: str) -> float:
-    """The standard error that training noise adds, where several seeds show it."""
-    return row.get(f"{key}_std", 0.0) / max(1, len(row["seed"].split())) ** 0.5
-
-
 def harmonization_table(models: list[Model]) -> pd.DataFrame:
-    rows, resampled = [], {}
+    rows = []
     for model in models:
         row, scores = model.facts(), model.per_image("harmonization")
         if scores is not None:
@@ -83,19 +43,16 @@ def harmonization_table(models: list[Model]) -> pd.DataFrame:
             row |= _over_seeds("fid", model.overall("fid"))
             row |= _summary(model.per_image("lighting"), ("relit", "drift"))
             row |= _summary(model.per_image("symptoms"), ("symptoms",))
-            resampled[model.name] = bootstrap_means(scores[["fmse"]], scores["source"])["fmse"]
             if model.name != "composite" and row["fmse"] >= scores["fmse_before"].mean() - 1e-6:
-                row["note"].insert(0, "does not beat doing nothing")
+                row["note"].insert(0, NO_BETTER)
         rows.append(row)
-    if resampled:  # every model's resamples hold the same photos, so their differences are paired
-        best = min((row for row in rows if "fmse" in row), key=lambda row: row["fmse"])
-        errors = {name: float((means - resampled[best["model"]]).std()) for name, means in resampled.items()}
-        _compare(rows, best, "fmse", errors)
+    _test_against_best(rows, {model.name: found for model in models if (found := model.estimate("fmse"))})
     return _finished(rows, "fmse")
 
 
 def translation_table(models: list[Model], target: str) -> pd.DataFrame:
-    rows, without = [], {}
+    rows, kids = [], {model.name: found for model in models if (found := model.estimate("kid"))}
+    methods = {x.name: kids[x.name] for x in models if x.name in kids and x.entries[0].track != "reference"}
     for model in models:
         row, scores = model.facts(), model.per_image("translation")
         if scores is not None:
@@ -105,41 +62,27 @@ def translation_table(models: list[Model], target: str) -> pd.DataFrame:
             for key in "kid", "fid":
                 row |= _over_seeds(key, model.overall(key))
             row["classifier_accuracy"] = next(iter(model.overall("classifier_accuracy")), None)
-        if "kid" in row:
-            sides = [np.mean(side, 0) for side in zip(*model.overall("kid_without"), strict=True)]
-            margin = Z95 * jackknife_error(sides)
-            row |= {"kid_low": row["kid"] - margin, "kid_high": row["kid"] + margin}
-            if model.entries[0].track != "reference":
-                without[model.name] = sides
+        if kid := kids.get(model.name):
+            row |= {"kid_low": kid.value - Z95 * kid.error, "kid_high": kid.value + Z95 * kid.error}
+            if model.name in methods and UNTOUCHED in kids and kid.value >= kids[UNTOUCHED].value:
+                row["note"].insert(0, NO_BETTER)
         rows.append(row)
-    if methods := [row for row in rows if row["model"] in without]:
-        best = min(methods, key=lambda row: row["kid"])
-        errors = {
-            name: jackknife_error(list(map(np.subtract, x, without[best["model"]]))) for name, x in without.items()
-        }
-        _compare(rows, best, "kid", errors)
-        nothing = next((row.get("kid") for row in rows if row["model"] == UNTOUCHED), None)
-        for row in methods:
-            if nothing is not None and row["kid"] >= nothing:
-                row["note"].insert(0, "does not beat doing nothing")
+    _test_against_best(rows, methods)
     return _finished(rows, "kid")
 
 
-def _compare(rows: list[dict[str, Any]], best: dict[str, Any], key: str, errors: dict[str, float]) -> None:
-    """Test each row against the best one, with Holm's correction for the number of tests."""
+def _test_against_best(rows: list[dict[str, Any]], estimates: dict[str, Estimate]) -> None:
+    """Add `vs_best` to the rows that have an estimate, with Holm's correction for the number of tests."""
     from statsmodels.stats.multitest import multipletests
 
-    best["vs_best"] = "best"
-    others = [row for row in rows if row is not best and np.isfinite(errors.get(row["model"], np.nan))]
-    raw = [
-        p_value(
-            row[key] - best[key],
-            float(np.linalg.norm([errors[row["model"]], *(_seed_error(x, key) for x in (row, best))])),
-        )
-        for row in others
-    ]
-    for row, p in zip(others, multipletests(raw, method="holm")[1] if raw else [], strict=True):
-        row["p_vs_best"], row["vs_best"] = p, "significantly worse" if p < ALPHA else "not significant"
+    if not estimates:
+        return
+    by_name, best = {row["model"]: row for row in rows}, min(estimates, key=lambda name: estimates[name].value)
+    by_name[best]["vs_best"] = "best"
+    raw = {name: difference(x, estimates[best]).p for name, x in estimates.items() if name != best}
+    raw = {name: p for name, p in raw.items() if np.isfinite(p)}
+    for name, p in zip(raw, multipletests(list(raw.values()), method="holm")[1] if raw else [], strict=True):
+        by_name[name] |= {"p_vs_best": p, "vs_best": "significantly worse" if p < ALPHA else "not significant"}
 
 
 def _finished(rows: list[dict[str, Any]], lead: str) -> pd.DataFrame:

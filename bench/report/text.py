@@ -62,7 +62,9 @@ def _print_notes(names: pd.Series, notes: pd.Series) -> None:
     parts = notes.set_axis(names).str.split("; ").explode()
     for note in filter(None, parts.unique()):
         style = "red" if note.startswith("failed") else "yellow"
-        say(f"  {note[0].upper()}{note[1:]}: {', '.join(parts.index[parts == note].unique())}", style)
+        about = parts.index[parts == note].unique()
+        listed = "every row" if len(about) == names.nunique() > 1 else ", ".join(about)
+        say(f"  {note[0].upper()}{note[1:]}: {listed}", style)
 
 
 def escape(text: str) -> str:

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import stats
 from statsmodels.stats.inter_rater import fleiss_kappa
 
+from bench.metrics.intervals import ALPHA
 from bench.study.store import ANSWERS, QUESTIONS
 
 CHANCE = 0.5
 MARGIN = 0.1  # accuracy this close to chance counts as equivalent to it
-ALPHA = 0.05
 MIN_FREEDOM = 4  # under five raters say too little of raters at large: the interval is then mostly about these
 _ASKED = {"whole": "as a whole", "lesion": "by the lesions"}
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from skimage import color, metrics
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
@@ -16,7 +17,7 @@ from bench.errors import UserError
 from bench.metrics.distribution import fid, kid, precision_recall
 from bench.metrics.diversity import diversity
 from bench.metrics.features import Inception, network_name
-from bench.metrics.intervals import bootstrap_means, jackknife_error
+from bench.metrics.intervals import Estimate, bootstrap_means, difference
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim, symptoms_kept
 from bench.speed.plain import StockInception, stock_lpips
@@ -115,13 +116,27 @@ def test_the_jackknife_of_a_difference_of_means_is_its_standard_error():
         [np.delete(a, i).mean() - b.mean() for i in range(9)],
         [a.mean() - np.delete(b, i).mean() for i in range(14)],
     )
-    assert jackknife_error(without) == pytest.approx(np.sqrt(a.var(ddof=1) / 9 + b.var(ddof=1) / 14))
+    assert Estimate.jackknife([0], without).error == pytest.approx(np.sqrt(a.var(ddof=1) / 9 + b.var(ddof=1) / 14))
 
 
 def test_the_bootstrap_draws_source_photos_not_images():
     values = features(0, 100, 1)[:, 0]
     resampled = bootstrap_means(pd.DataFrame({"x": values.repeat(3)}), pd.Series(np.arange(100).repeat(3)))
     assert resampled["x"].std() == pytest.approx(values.std() / 10, rel=0.05)
+
+
+@given(st.integers(0, 99), st.integers(2, 6), st.integers(2, 6))
+def test_a_difference_over_seeds_alone_is_welchs_test(seed, n, m):
+    a, b = features(seed, n, 1)[:, 0], 3 * features(seed + 100, m, 1, shift=0.5)[:, 0]
+    found, expected = difference(*(Estimate(x, np.zeros(1)) for x in (a, b))), stats.ttest_ind(a, b, equal_var=False)
+    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
+
+
+def test_a_difference_is_paired_over_photos():
+    shared, own = 10 * features(0, 200, 1)[:, 0], features(1, 200, 1, shift=0.1)[:, 0]
+    resampled = bootstrap_means(pd.DataFrame({"a": shared + own, "b": shared}), pd.Series(range(200)))
+    found = difference(*(Estimate.bootstrap([x.mean()], resampled[k]) for k, x in (("a", shared + own), ("b", shared))))
+    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(own, 0).confidence_interval(), abs=0.01)
 
 
 def test_diversity_tells_mixed_sets_from_apart_and_collapsed_ones():

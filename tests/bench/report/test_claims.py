@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench.files import write_record
+from bench.report.claims import claims_table
+from bench.report.model import Model
+from bench.runs.folder import Entry
+from bench.tables import write_csv
+
+PHOTOS = np.random.default_rng(0).uniform(500, 1500, 40)
+
+
+def model(folder, name, offsets):
+    """Each seed's error is that of the photo, plus its offset."""
+    entries = [Entry(folder=folder / name / str(n), model=name, track="ablation", seed=n) for n in range(len(offsets))]
+    for entry, offset in zip(entries, offsets, strict=True):
+        write_csv(
+            entry.folder / "scores/harmonization.csv", pd.DataFrame({"source": range(40), "fmse": PHOTOS + offset})
+        )
+        write_record(entry.folder / "scores/harmonization.json", {"fid": 1})
+    return Model(name, entries, "harmonization")
+
+
+def test_a_verdict_needs_a_difference_beyond_the_spread_of_seeds(tmp_path):
+    offsets = {"unet-se": (0, 2, 4), "unet": (50, 52, 54), "unet-eca": (-50, -52, -54), "unet-gate": (-40, 50, 140)}
+    table = claims_table([model(tmp_path, *item) for item in offsets.items()], []).set_index("rival")
+    assert table["verdict"].to_dict() == {"unet": "holds", "unet-gate": "undecided", "unet-eca": "fails"}
+    assert table["difference"].tolist() == pytest.approx([-50, -48, 54], abs=1e-3)
+    assert set(table["note"]) == {""}
+
+
+def test_the_claim_on_gans_is_tested_on_kid_and_says_how_little_it_rests_on(finished):
+    (row,) = finished.tables["claims"].to_dict("records")
+    kid = 1000 * finished.tables["translation"].set_index("model")["kid"]
+    assert (row["model"], row["rival"]) == ("improved-dovenet", "cyclegan")
+    assert row["difference"] == pytest.approx(kid["improved-dovenet"] - kid["cyclegan"], abs=1e-3)
+    assert "one seed" in row["note"] and "far short" in row["note"]
