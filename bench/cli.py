@@ -267,8 +267,8 @@ def speed(
 @cli.command()
 def download(fid_network: FidNetwork = DEFAULT_FID_NETWORK) -> None:
     """Fetch every pretrained weight, for working without a network."""
+    from bench.device import pick_device
     from bench.metrics.features import Inception
-    from bench.training.device import pick_device
     from models import pretrained
 
     for repo in pretrained.ALL:

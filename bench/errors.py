@@ -1,4 +1,4 @@
-"""The one exception type for users' mistakes."""
+"""The one exception type for users' mistakes, and one for a model that fails."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class UserError(Exception):
     """Something that the user can put right. Its message names the cause, and is shown without a traceback."""
+
+
+class DivergedError(Exception):
+    """A loss or an output is no longer finite."""
 
 
 def suggestion(wrong: str, choices: Collection[str]) -> str:

@@ -1,10 +1,11 @@
 """Files that survive a kill: atomic writes, versioned records, and folders that one process owns."""
 
+import hashlib
 import json
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bench.errors import UserError
+from bench.parallel import ahead, chunked
 
 FORMAT = 1  # of sets, runs, checkpoints and studies
 MARKER = ".leafbench-"
@@ -98,6 +100,21 @@ def claim(folder: Path, kind: str) -> Iterator[None]:
     with lock:
         sweep(folder)
         yield
+
+
+def fingerprint(files: Sequence[Path], names: Sequence[str] = ()) -> str:
+    """A hash of the files' contents, in order, and of the names."""
+
+    def digest(paths: Sequence[Path]) -> bytes:
+        total = hashlib.sha256()
+        for path in filter(Path.is_file, paths):
+            with path.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+        return total.digest()
+
+    chunks = chunked(files, 64)
+    digests = ahead(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
+    return hashlib.sha256(b"".join(digests) + ascii(list(names)).encode()).hexdigest()[:16]
 
 
 def slug(text: str) -> str:

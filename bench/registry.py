@@ -29,7 +29,7 @@ _CLASSES = (
     "baselines.cut:Cut",
     "baselines.unit:Unit",
     "baselines.dualgan:DualGan",
-    "bench.generation.graft:LesionGraft",
+    "bench.synthesis.graft:LesionGraft",
 )
 
 METHODS: dict[str, type[Method]] = {method.name: method for method in map(resolve_name, _CLASSES)}

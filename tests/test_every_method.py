@@ -9,11 +9,11 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from bench.data.images import resize
+from bench.device import mixed_precision, to_input
 from bench.metrics.efficiency import size_of
 from bench.registry import METHODS
 from bench.speed.plain import plain_step
 from bench.training.checkpoint import save_model
-from bench.training.device import mixed_precision, to_input
 from bench.training.loop import start
 from bench.training.step import GraphedStep, Step
 from models.method import Batch, Scale

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.console import in_parallel
 from bench.data.images import read_photo, resize, to_bytes, to_lab, write_image
 from bench.data.masks import read_mask
 from bench.data.transfer import TRANSFERS, Leaf, Reference
+from bench.parallel import in_parallel
 from bench.seeds import SEED, stream
 
 REFERENCES_PER_STYLE = 48

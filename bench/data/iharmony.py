@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.console import in_parallel
 from bench.data.images import SUFFIXES, read_photo, resize, upright_shape, write_image
 from bench.data.layout import survey
 from bench.data.masks import check_mask, read_mask
@@ -13,6 +12,7 @@ from bench.data.split import LEAKING_TWIN, assign_splits
 from bench.data.twins import thumbnail, twin_groups
 from bench.errors import UserError
 from bench.files import MARKER, slug
+from bench.parallel import in_parallel
 from bench.seeds import SEED, derive
 from bench.tables import read_csv
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.console import in_parallel
 from bench.data.images import read_photo, resize, write_image
 from bench.data.sources import Photo
 from bench.data.split import LEAKING_TWIN, assign_splits
 from bench.data.twins import thumbnail, twin_groups
 from bench.errors import UserError
 from bench.files import slug
+from bench.parallel import in_parallel
 
 MIN_PIXELS = 4  # of a leaf, and of its background, at the set's size
 

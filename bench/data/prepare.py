@@ -19,9 +19,9 @@ from bench.data.prepared import AUTO_MASKS, RECORD, PreparedSet
 from bench.data.sample import SAMPLE_RECORD
 from bench.data.segment import with_masks
 from bench.data.sheets import contact_sheet, outlined
-from bench.data.sources import Source, fingerprint, read_source
+from bench.data.sources import Source, read_source
 from bench.errors import UserError
-from bench.files import claim, require_same, write_record, write_text
+from bench.files import claim, fingerprint, require_same, write_record, write_text
 from bench.seeds import SEED
 from bench.tables import write_csv
 
@@ -71,7 +71,7 @@ def prepare(
         pictures = [*leaves["real"].unique(), *leaves["mask"], *manifest["composite"]]
         record = {
             "size": size,
-            "hash": fingerprint([out / name for name in ("manifest.csv", "leaves.csv", *pictures)], []),
+            "hash": fingerprint([out / name for name in ("manifest.csv", "leaves.csv", *pictures)]),
             "drawn": (folder / SAMPLE_RECORD).exists()
             or ((folder / RECORD).exists() and PreparedSet.open(folder).drawn),
             "origin": os.path.relpath(folder.resolve(), out.resolve()),

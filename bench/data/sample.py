@@ -5,10 +5,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from bench.console import in_parallel
 from bench.data.images import to_bytes, write_image
 from bench.data.masks import depth_inside
 from bench.files import write_record
+from bench.parallel import in_parallel
 from bench.seeds import SEED, stream
 
 SAMPLE_RECORD = "drawn-sample.json"

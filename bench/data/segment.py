@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.console import ahead, say, track
+from bench.console import say, track
 from bench.data.hub import local_folder
 from bench.data.images import read_photo, resize, upright_shape, write_image
 from bench.data.maskstore import RECORD, USABLE, MaskStore
 from bench.data.sheets import contact_sheet, outlined
-from bench.data.sources import Photo, Source, fingerprint, read_source
+from bench.data.sources import Photo, Source, read_source
 from bench.errors import UserError
-from bench.files import claim, read_record, require_same, write_record
+from bench.files import claim, fingerprint, read_record, require_same, write_record
+from bench.parallel import ahead
 
 CONFIDENT = 0.6
 SHEET_PHOTOS, SHEET_SIDE = 96, 160
@@ -63,7 +64,7 @@ def find_masks(root: Path, photos: list[Photo], out: Path, *, leaves: int = 1, d
             require_same(out, read_record(out / RECORD), {"leaves": leaves})
         write_record(out / RECORD, {"photos": os.path.relpath(root.resolve(), out.resolve()), "leaves": leaves})
         store = MaskStore(out)
-        digests = {photo.name: fingerprint([photo.path], []) for photo in photos}
+        digests = {photo.name: fingerprint([photo.path]) for photo in photos}
         pending = [x for x in photos if store.records.get(x.name, {}).get("digest") != digests[x.name]]
         if pending:
             _segment_all(store, pending, _mask_names(photos), digests, leaves, device)
@@ -88,7 +89,7 @@ def _segment_all(
     device: str | None,
 ) -> None:
     from bench.data.segmenter import SIDE, enlarge, segmenter
-    from bench.training.device import pick_device
+    from bench.device import pick_device
 
     def read(photo: Photo) -> np.ndarray | UserError:
         try:

@@ -12,7 +12,7 @@ import torch
 
 from bench.data.images import resize, to_lab
 from bench.data.masks import bounds, depth_inside
-from bench.training.device import has_bfloat16, keep_freed_memory, to_input
+from bench.device import has_bfloat16, keep_freed_memory, to_input
 from models.pretrained import SAM, ImagenetNorm, fetch
 
 SIDE = 512  # half of what SAM was trained at, and over four times as fast

@@ -1,6 +1,5 @@
 """A user's folder as a list of photos, each with its class, its given split and its annotation."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from bench.console import ahead
 from bench.data import annotations
 from bench.data.annotations import Annotation
 from bench.data.images import SUFFIXES, upright_shape
 from bench.data.layout import Place, survey, tidy
 from bench.data.masks import check_mask, check_shape
 from bench.errors import UserError
+from bench.files import fingerprint
 from bench.seeds import SEED, derive
 
 UNLABELLED = "leaf"
@@ -66,21 +65,6 @@ class Source:
         files = {photo.path for photo in self.photos} | {p for ps in self.references.values() for p in ps}
         files |= {photo.annotation.file for photo in self.photos if photo.annotation}
         return fingerprint(sorted(files), [photo.name for photo in self.photos])
-
-
-def fingerprint(files: list[Path], names: list[str]) -> str:
-    """A hash of the files' contents, in order, and of the names."""
-
-    def digest(paths: list[Path]) -> bytes:
-        total = hashlib.sha256()
-        for path in filter(Path.is_file, paths):
-            with path.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
-        return total.digest()
-
-    chunks = [files[start : start + 64] for start in range(0, len(files), 64)]
-    digests = ahead(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
-    return hashlib.sha256(b"".join(digests) + ascii(names).encode()).hexdigest()[:16]
 
 
 def read_source(root: Path, masks: Sequence[Path] = (), *, annotated: bool = True) -> Source:

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from torch import Tensor, nn
 
+from bench.device import keep_freed_memory, mixed_precision, place, to_input
 from bench.errors import UserError
 from bench.files import read_json
 from bench.seeds import stream
-from bench.training.device import keep_freed_memory, mixed_precision, place, to_input
 from models.optim import adam, descend, warm_cosine
 from models.pretrained import CONFIG, WEIGHTS, ImagenetNorm, fetch
 

@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bench.console import ahead, track
+from bench.console import track
 from bench.data.classes import ClassPair, healthy_for, is_healthy
 from bench.data.composites import make_composites, own_styles
 from bench.data.images import resize, write_image
 from bench.data.prepared import PreparedSet
+from bench.device import threads_as_workers
 from bench.generation.choice import DEFAULT
 from bench.generation.generator import Generator
-from bench.generation.graft import LesionGraft
+from bench.parallel import ahead
 from bench.registry import method_class
 from bench.seeds import stream
+from bench.synthesis.graft import LesionGraft
 from bench.tables import write_csv
 from bench.training.budget import Budget
-from bench.training.device import threads_as_workers
 from bench.training.feed import Feed
 from bench.training.loop import train
 from bench.training.predict import Predictor

@@ -8,23 +8,24 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from bench.console import ahead, say
+from bench.console import say
 from bench.data.images import read_photo, resize
 from bench.data.prepare import describe, open_or_prepare
 from bench.data.prepared import DRAWN_NOTE, PreparedSet
+from bench.device import hardware, pick_device
 from bench.downstream.classifier import BATCH, Tuning, build, fit_and_predict
 from bench.downstream.conditions import ALL_REAL, GENERATED, IMAGES_PER_CLASS, RAW_PASTE, REAL, Draw, draw_leaves
 from bench.downstream.summary import macro_f1, summarise
 from bench.errors import UserError
 from bench.files import claim, read_record, require_same, slug, write_record
 from bench.journal import Journal
+from bench.parallel import ahead
 from bench.registry import method_class
 from bench.report.columns import LAYOUTS
 from bench.report.plots import bars, save_figure
-from bench.runs.folder import LOCAL_RUNS
+from bench.runfolder import LOCAL_RUNS
 from bench.tables import write_csv
 from bench.training.budget import Budget
-from bench.training.device import hardware, pick_device
 from models.pretrained import CLASSIFIER
 
 RECORD = "utility.json"

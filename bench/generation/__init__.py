@@ -1,1 +1,1 @@
-"""New diseased images: leaf pastes, lesion grafts, and the test of their use to a classifier."""
+"""From a user's photos and a model to new labelled images: `generate` and `harmonize`."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
+from bench.device import pick_device
 from bench.errors import UserError
 from bench.registry import METHODS, method_class
-from bench.runs.folder import latest_run
+from bench.runfolder import latest_run
 from bench.training.checkpoint import load_model
-from bench.training.device import pick_device
 from bench.training.predict import Predictor
 from models import leaftone
 from models.method import Scale

@@ -5,21 +5,22 @@ from typing import Any
 
 import pandas as pd
 
-from bench.console import ahead, say, track
+from bench.console import say, track
 from bench.data.classes import ClassPair
 from bench.data.originals import Originals
 from bench.data.prepare import describe, open_or_prepare
+from bench.device import pick_device, threads_as_workers
 from bench.errors import UserError
 from bench.files import claim, read_record, require_same, sweep, write_record
 from bench.generation.choice import DEFAULT, choose_model
 from bench.generation.export import write_indexes, write_one
 from bench.generation.generator import Generator
-from bench.generation.graft import LesionGraft
 from bench.generation.maker import check_mode
 from bench.journal import Journal
+from bench.parallel import ahead
 from bench.seeds import SEED
+from bench.synthesis.graft import LesionGraft
 from bench.tables import write_csv
-from bench.training.device import pick_device, threads_as_workers
 
 RECORD = "images.json"
 INDEX_SIZE = 64  # the set serves only to split the photos; images are made from the originals

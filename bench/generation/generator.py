@@ -12,8 +12,8 @@ import pandas as pd
 from bench.data.classes import ClassPair, healthy_for, is_healthy
 from bench.errors import UserError
 from bench.generation.maker import Made, Specimen, make_one, translate, wants_graft
-from bench.generation.paste import suitability
 from bench.seeds import stream
+from bench.synthesis.paste import suitability
 from bench.training.predict import Predictor
 
 ATTEMPTS = 20

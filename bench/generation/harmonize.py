@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from bench.console import in_parallel
 from bench.data.annotations import from_file
 from bench.data.images import read_photo, write_image
 from bench.data.sources import Photo, read_source
+from bench.device import keep_freed_memory, threads_as_workers
 from bench.errors import UserError
 from bench.generation.choice import DEFAULT, harmonizer
-from bench.training.device import keep_freed_memory, threads_as_workers
+from bench.parallel import in_parallel
 
 
 def harmonize(

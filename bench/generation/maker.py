@@ -11,12 +11,12 @@ from bench.data.images import fit, read_photo
 from bench.data.masks import bounds
 from bench.data.segmenter import enlarge, segmenter
 from bench.data.sources import Photo
+from bench.device import pick_device
 from bench.errors import UserError
-from bench.generation.graft import graft, shows
-from bench.generation.lesions import Lesions, find_lesions
-from bench.generation.paste import core, feather, grown, warp_leaf
 from bench.metrics.pixel import symptoms_kept
-from bench.training.device import pick_device
+from bench.synthesis.graft import graft, shows
+from bench.synthesis.lesions import Lesions, find_lesions
+from bench.synthesis.paste import core, feather, grown, warp_leaf
 from bench.training.predict import Predictor
 
 MODES = ("mix", "lesion", "leaf")

@@ -15,9 +15,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench.data.sample import draw_photo
+from bench.device import hardware, keep_freed_memory, place, synchronize
 from bench.registry import method_class
 from bench.seeds import stream
-from bench.training.device import hardware, keep_freed_memory, place, synchronize
 from models.method import Method, Scale
 
 

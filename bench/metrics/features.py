@@ -14,12 +14,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from bench.console import ahead
 from bench.data.images import read_photo
+from bench.device import freeze, mixed_precision, place, to_input
 from bench.errors import UserError
 from bench.files import atomic
+from bench.parallel import ahead, chunked
 from bench.seeds import derive
-from bench.training.device import freeze, mixed_precision, place, to_input
 from models.pretrained import INCEPTION, WEIGHTS, fetch
 
 ORIGINAL = "inception-2015"
@@ -59,8 +59,7 @@ class Inception:
         stored = cache / f"{derive(*(path.name for path in paths)):x}.npy" if cache else None
         if stored and stored.exists():
             return np.load(stored)
-        size = 64 if self.device.type == "cuda" else 4
-        chunks = [paths[start : start + size] for start in range(0, len(paths), size)]
+        chunks = chunked(paths, 64 if self.device.type == "cuda" else 4)
         batches = ahead(lambda chunk: np.stack([read_photo(path) for path in chunk]), chunks)
         features = np.concatenate([np.empty((0, 2048), np.float32), *map(self, batches)])
         if stored:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.training.device import freeze, mixed_precision, to_input
+from bench.device import freeze, mixed_precision, to_input
 from models.pretrained import ImagenetNorm, vgg_stages
 
 

@@ -15,7 +15,7 @@ from bench.report.collect import Collection, collect
 from bench.report.columns import LAYOUTS
 from bench.report.page import Grid, report_page
 from bench.report.text import markdown, print_table
-from bench.runs.folder import NOT_OUTPUTS, Run
+from bench.runfolder import NOT_OUTPUTS, Run
 from bench.seeds import SEED
 from bench.tables import read_csv, write_csv
 

@@ -14,7 +14,7 @@ from bench.report import rows
 from bench.report.claims import claims_table
 from bench.report.columns import LAYOUTS
 from bench.report.model import FULL_MODEL, Model
-from bench.runs.folder import Entry, Run
+from bench.runfolder import Entry, Run
 
 _FACTS = ("budget", "images_seen", "recipe_share", "train_seconds", "size", "width", "device", "hardware", "seed")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.intervals import Estimate, bootstrap_means
-from bench.runs.folder import Entry
+from bench.runfolder import Entry
 
 FULL_MODEL = "improved-dovenet"  # of which the ablations are parts
 SHORT_OF_RECIPE = 0.1

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bench.metrics.intervals import ALPHA, Z95, Estimate, bootstrap_means, difference, percentile_interval
 from bench.report.model import Model
-from bench.runs.folder import UNTOUCHED
+from bench.runfolder import UNTOUCHED
 
 NO_BETTER = "does not beat doing nothing"
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}

@@ -8,17 +8,17 @@ from typing import Any
 import pandas as pd
 import torch
 
+from bench.device import hardware
 from bench.files import sweep, write_text
 from bench.metrics.efficiency import latency_ms
 from bench.registry import method_class
 from bench.report.plots import loss_curves, save_figure
-from bench.runs.folder import Entry, Run
+from bench.runfolder import Entry, Run
 from bench.runs.suites import cases_of, write_outputs
 from bench.seeds import SEED
 from bench.tables import write_csv
 from bench.training.budget import Budget
 from bench.training.checkpoint import STATE, load_model, save_model
-from bench.training.device import hardware
 from bench.training.feed import Feed
 from bench.training.loop import train, training_record
 from bench.training.predict import Predictor

@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from bench.console import in_parallel
 from bench.data.images import SUFFIXES, read_photo, upright_shape, write_image
 from bench.data.layout import survey, tidy
 from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
-from bench.data.sources import fingerprint
+from bench.device import pick_device
 from bench.errors import UserError
-from bench.files import claim, slug
+from bench.files import claim, fingerprint, slug
 from bench.metrics.features import Inception, network_name
+from bench.parallel import in_parallel
 from bench.registry import METHODS
 from bench.report.build import Report, report
-from bench.runs.folder import Entry, Run
+from bench.runfolder import Entry, Run
 from bench.runs.scoring import score_entries
 from bench.seeds import derive
-from bench.training.device import pick_device
 from models.pretrained import INCEPTION
 
 LISTED = 10  # problems named in one message
@@ -51,7 +50,7 @@ def score(
         write_image(folder / "predictions" / Path(row.composite).name, pasted)
 
     with claim(out, "run"):
-        origin = {name: f"files with hash {fingerprint(files, [])}"}
+        origin = {name: f"files with hash {fingerprint(files)}"}
         run = Run.begin(out, prepared, {"fid_network": network_name(fid_network)}, origin)
         if not Entry.open(folder):
             in_parallel(copy, list(zip(rows, files, strict=True)), "Reading predictions")

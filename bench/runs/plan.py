@@ -10,14 +10,14 @@ import torch.nn.functional as F
 from bench.console import duration, say
 from bench.data.classes import ClassPair, choose_pair
 from bench.data.prepared import PreparedSet
+from bench.device import hardware, mixed_precision
 from bench.metrics.efficiency import median_seconds, size_of
 from bench.registry import method_class
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.runs.jobs import Job
 from bench.runs.profiles import Profile
 from bench.training.budget import Budget
 from bench.training.checkpoint import saved_progress
-from bench.training.device import hardware, mixed_precision
 from bench.training.feed import Feed
 from bench.training.loop import seconds_per_step
 from bench.training.step import recipe_of

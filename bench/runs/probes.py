@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bench.console import in_parallel
 from bench.data.classes import healthy_for, is_healthy
 from bench.data.images import write_image
 from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
-from bench.generation.paste import feather, grown, suitability, warp_leaf
-from bench.runs.folder import Run
+from bench.device import to_input, to_photos
+from bench.parallel import in_parallel
+from bench.runfolder import Run
 from bench.seeds import SEED, derive, stream
+from bench.synthesis.paste import feather, grown, suitability, warp_leaf
 from bench.tables import write_csv
-from bench.training.device import to_input, to_photos
 from models.lighting import random_light, relight
 
 HOSTS = 100  # for each disease but the target class, which gets them all

@@ -7,14 +7,14 @@ from pathlib import Path
 from bench.console import duration, say
 from bench.data.prepare import describe, open_or_prepare
 from bench.data.sample import draw_sample
-from bench.data.sources import fingerprint
+from bench.device import pick_device
 from bench.errors import UserError
-from bench.files import claim, slug
+from bench.files import claim, fingerprint, slug
 from bench.metrics.features import Inception, network_name
 from bench.registry import METHODS, method_class
 from bench.report.build import Report, report
+from bench.runfolder import LOCAL_RUNS, Run
 from bench.runs import plan
-from bench.runs.folder import LOCAL_RUNS, Run
 from bench.runs.probes import make_probes
 from bench.runs.profiles import Profile, profile_named
 from bench.runs.schedule import run_jobs, slots
@@ -22,7 +22,6 @@ from bench.runs.scoring import measure_efficiency, score_entries
 from bench.seeds import SEED
 from bench.training.budget import Budget
 from bench.training.checkpoint import load_model, locate
-from bench.training.device import pick_device
 from models.pretrained import INCEPTION, VGG, WEIGHTS, fetch
 
 
@@ -83,7 +82,7 @@ def run(
             raise UserError(remarks[0])
         classes = {"source_class": pair and pair.source, "target_class": pair and pair.target}
         origins = dict.fromkeys(names, "this run's own")
-        origins |= {name: f"a file with hash {fingerprint([path / WEIGHTS], [])}" for name, path in loaded.items()}
+        origins |= {name: f"a file with hash {fingerprint([path / WEIGHTS])}" for name, path in loaded.items()}
         current = Run.begin(out, prepared, settings | classes, origins, remarks)
 
         jobs = plan.leaderboard_jobs(current, names, seeds, preset, loaded)

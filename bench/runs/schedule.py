@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from bench.console import CORES, console
+from bench.console import console
+from bench.device import pick_device
 from bench.errors import UserError
-from bench.runs.folder import Entry
+from bench.parallel import CORES
+from bench.runfolder import Entry
 from bench.runs.jobs import Job, describe_failure, execute
-from bench.training.device import pick_device
 
 WORKER_WAIT_SECONDS = 3600  # a batch queue may be slow to start the first one
 

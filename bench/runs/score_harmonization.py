@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.console import ahead, track
+from bench.console import track
 from bench.data.images import read_photo
 from bench.data.masks import read_mask
 from bench.files import write_record
-from bench.generation.paste import core
 from bench.metrics.distribution import fid
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim, symptoms_kept
-from bench.runs.folder import Entry, Run
+from bench.parallel import ahead
+from bench.runfolder import Entry, Run
+from bench.synthesis.paste import core
 from bench.tables import write_csv
 
 STAGE = "harmonization"

@@ -19,7 +19,7 @@ from bench.metrics.diversity import MIN_IMAGES, diversity
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim
-from bench.runs.folder import FLOOR, RAW_PASTE, UNTOUCHED, Entry, Run
+from bench.runfolder import FLOOR, RAW_PASTE, UNTOUCHED, Entry, Run
 from bench.seeds import SEED
 from bench.tables import write_csv
 

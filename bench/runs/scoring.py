@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import torch
 
 from bench.console import track
+from bench.device import keep_freed_memory
 from bench.files import read_record, write_record
 from bench.metrics import efficiency
 from bench.metrics.features import Inception
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.runs.jobs import describe_failure
-from bench.training.device import keep_freed_memory
 
 
 def score_entries(run: Run, inception: Inception) -> None:

@@ -1,16 +1,17 @@
 """The sets of test inputs that a method is run on, and the writing of its outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bench.console import ahead, track
+from bench.console import track
 from bench.data.images import read_photo, write_image
 from bench.data.masks import read_mask
-from bench.generation.paste import feather
-from bench.runs.folder import Run
+from bench.parallel import ahead, chunked
+from bench.runfolder import Run
+from bench.synthesis.paste import feather
 from bench.training.predict import Predictor
 from models.improved_dovenet import PlainUNet
 from models.method import Method
@@ -50,10 +51,9 @@ def cases_of(run: Run, kind: type[Method]) -> list[Case]:
 def write_outputs(predictor: Predictor, cases: list[Case], folder: Path, size: int) -> None:
     """Those that are not there yet."""
     cases = [case for case in cases if not (folder / case.output).exists()]
-    count = max(1, BATCH_PIXELS[predictor.device.type] // size**2)
-    chunks = [cases[start : start + count] for start in range(0, len(cases), count)]
+    chunks = chunked(cases, max(1, BATCH_PIXELS[predictor.device.type] // size**2))
 
-    def read(chunk: list[Case]) -> tuple[np.ndarray, np.ndarray]:
+    def read(chunk: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
         return np.stack([read_photo(c.image) for c in chunk]), np.stack([read_mask(c.mask) for c in chunk])
 
     def outputs() -> Iterator[tuple[Case, np.ndarray, np.ndarray, np.ndarray]]:

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import torch
 
-from bench.console import ahead
 from bench.data.classes import choose_pair
 from bench.data.images import JPEG_QUALITY, read_photo, resize, to_bytes, write_image
 from bench.data.prepare import prepare
 from bench.data.prepared import PreparedSet
+from bench.device import mixed_precision
 from bench.generation.choice import DEFAULT, harmonizer
 from bench.generation.generate import fill
 from bench.generation.generator import Generator
@@ -21,12 +21,12 @@ from bench.generation.harmonize import harmonize
 from bench.metrics.efficiency import example, median_seconds, peak_bytes
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
+from bench.parallel import ahead
 from bench.registry import method_class
-from bench.runs.folder import Entry, Run
+from bench.runfolder import Entry, Run
 from bench.runs.score_harmonization import score_harmonizers
 from bench.seeds import SEED, stream
 from bench.speed.plain import StockInception, plain_batches, plain_scores, plain_step, stock_lpips
-from bench.training.device import mixed_precision
 from bench.training.feed import Feed
 from bench.training.loop import seconds_per_step
 from bench.training.predict import Predictor

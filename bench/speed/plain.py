@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from bench.console import WORKERS
+from bench.parallel import WORKERS, chunked
 from bench.training.feed import Feed
 from bench.training.step import recipe_of
 from models.method import Batch, Losses, Method, Scale
@@ -90,10 +90,8 @@ def plain_scores(
 
     paired = MeanSquaredError(), PeakSignalNoiseRatio(data_range=1.0), StructuralSimilarityIndexMeasure(data_range=1.0)
     fid, distance = FrechetInceptionDistance(inception, normalize=True).to(device), MeanMetric().to(device)
-    for start in range(0, len(pairs), 8):
-        output, real = (
-            torch.stack(list(map(read_tensor, x))).to(device) for x in zip(*pairs[start : start + 8], strict=True)
-        )
+    for batch in chunked(pairs, 8):
+        output, real = (torch.stack(list(map(read_tensor, x))).to(device) for x in zip(*batch, strict=True))
         for metric in paired:
             metric.to(device).update(output, real)
         distance.update(lpips(output, real, normalize=True))

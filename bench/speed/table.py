@@ -11,11 +11,11 @@ from bench.console import say
 from bench.data.prepare import prepare
 from bench.data.prepared import DRAWN_NOTE
 from bench.data.sample import draw_sample
+from bench.device import hardware, pick_device
 from bench.errors import UserError, suggestion
 from bench.runs.profiles import profile_named
 from bench.speed.jobs import JOBS, Bench
 from bench.tables import read_csv, write_csv
-from bench.training.device import hardware, pick_device
 
 COLUMNS = ["job", "device", "baseline", "ours", "ratio", "target", "detail", "hardware", "data"]
 

@@ -16,7 +16,7 @@ from bench.errors import UserError, suggestion
 from bench.files import claim, write_record
 from bench.generation.choice import trained_in
 from bench.report.build import Report
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.seeds import SEED
 from bench.study.pairs import HarmonizedPairs, Pairs, Picture, TranslatedPairs
 from bench.study.store import RECORD, Study

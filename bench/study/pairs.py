@@ -14,14 +14,14 @@ from bench.data.composites import Styles, own_styles, recolour
 from bench.data.images import read_photo, resize
 from bench.data.originals import Originals
 from bench.data.transfer import Leaf
+from bench.device import pick_device
 from bench.errors import UserError
-from bench.generation.graft import LesionGraft
 from bench.generation.maker import Specimen, graft_lesions, paste_leaf, translate
-from bench.generation.paste import suitability
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.seeds import stream
+from bench.synthesis.graft import LesionGraft
+from bench.synthesis.paste import suitability
 from bench.training.checkpoint import load_model
-from bench.training.device import pick_device
 from bench.training.predict import Predictor
 
 DONOR_CANDIDATES = 4

@@ -10,13 +10,13 @@ import psutil
 import torch
 from torch import Tensor
 
-from bench.console import ahead
 from bench.data.classes import ClassPair
 from bench.data.images import read_photo
 from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
+from bench.device import to_input
+from bench.parallel import ahead
 from bench.seeds import stream
-from bench.training.device import to_input
 from models.method import Batch, Recipe
 
 MEMORY_SHARE = 0.3  # of what is free, for the data

@@ -11,10 +11,11 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from bench.console import progress_bar
+from bench.device import hardware, keep_freed_memory, place, synchronize
+from bench.errors import DivergedError
 from bench.seeds import derive
 from bench.training.budget import Budget
 from bench.training.checkpoint import Progress, load_state, save_state
-from bench.training.device import hardware, keep_freed_memory, place, synchronize
 from bench.training.feed import Feed
 from bench.training.step import recipe_of, stepper
 from models.method import Method, Recipe, Scale
@@ -23,10 +24,6 @@ CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_COST = 0.03  # large checkpoints thin out to take at most this share of the time
 CURVE_POINTS = 200
 MAX_REPORT_SECONDS = 10.0
-
-
-class DivergedError(Exception):
-    """A loss is no longer finite."""
 
 
 def start(kind: type[Method], scale: Scale, device: torch.device, seed: int) -> tuple[Method, list[Optimizer]]:

@@ -5,8 +5,8 @@ import numpy as np
 import torch
 
 from bench.data.images import resize
-from bench.training.device import freeze, mixed_precision, to_input, to_photos
-from bench.training.loop import DivergedError
+from bench.device import freeze, mixed_precision, to_input, to_photos
+from bench.errors import DivergedError
 from bench.training.upscale import carry_colour, carry_detail
 from models.method import Method
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from bench.console import say
-from bench.training.device import mixed_precision
+from bench.device import mixed_precision
 from models.method import Batch, Method, Recipe
 
 

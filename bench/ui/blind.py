@@ -11,7 +11,7 @@ import gradio as gr
 from bench.data.prepared import DRAWN_NOTE
 from bench.files import slug
 from bench.report.page import board
-from bench.runs.folder import LOCAL_RUNS, Run
+from bench.runfolder import LOCAL_RUNS, Run
 from bench.study.store import RECORD, Study
 from bench.tables import write_csv
 from bench.ui import look

@@ -7,7 +7,7 @@ import gradio as gr
 
 from bench.report.build import Report
 from bench.report.columns import LAYOUTS
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.ui import look
 from bench.ui.tiles import side_by_side
 from bench.ui.viewer import ERROR_RANGE, Viewer

@@ -12,7 +12,7 @@ import numpy as np
 from bench.data.images import SUFFIXES, fit
 from bench.data.sheets import outlined
 from bench.errors import UserError
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.ui import look
 from bench.ui.tiles import Tile, side_by_side
 

@@ -40,7 +40,7 @@ def _photo(path: Path) -> np.ndarray:
 
 def _model() -> Any:
     from bench.data.segmenter import segmenter
-    from bench.training.device import pick_device
+    from bench.device import pick_device
 
     return segmenter(pick_device())
 

@@ -8,7 +8,7 @@ from bench.data import maskstore
 from bench.data.prepared import AUTO_MASKS, DRAWN_NOTE
 from bench.errors import UserError
 from bench.report.build import Report
-from bench.runs.folder import RECORD, Run, latest_run
+from bench.runfolder import RECORD, Run, latest_run
 from bench.ui import look
 from bench.ui.blind import blind_tab
 from bench.ui.compare import compare_tab

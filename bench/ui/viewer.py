@@ -11,7 +11,7 @@ from bench.data.images import read_photo
 from bench.data.masks import read_mask
 from bench.report.build import Report
 from bench.report.columns import LAYOUTS
-from bench.runs.folder import NOT_OUTPUTS, Entry, Run
+from bench.runfolder import NOT_OUTPUTS, Entry, Run
 from bench.ui.tiles import Tile
 
 ERROR_RANGE = 64  # levels, at the top of the error map's scale

@@ -8,9 +8,9 @@ import bench
 from bench.data.images import resize, to_bytes, to_lab, write_image
 from bench.generation.choice import harmonizer
 from bench.generation.maker import Specimen, graft_lesions, paste_leaf
-from bench.generation.paste import core, grown, warp_leaf
 from bench.metrics.pixel import mse
 from bench.runs.probes import relit
+from bench.synthesis.paste import core, grown, warp_leaf
 from tests.helpers import ROOT, leaf
 
 seeds = st.integers(0, 200)

@@ -5,7 +5,7 @@ import pytest
 from bench.files import write_record
 from bench.report.claims import claims_table
 from bench.report.model import Model
-from bench.runs.folder import Entry
+from bench.runfolder import Entry
 from bench.tables import write_csv
 
 PHOTOS = np.random.default_rng(0).uniform(500, 1500, 40)

@@ -10,7 +10,7 @@ from bench.data.images import read_photo, write_image
 from bench.errors import UserError
 from bench.files import claim
 from bench.registry import METHODS
-from bench.runs.folder import Run
+from bench.runfolder import Run
 from bench.runs.outside import score
 from bench.runs.run import run
 from bench.tables import read_csv

@@ -15,11 +15,11 @@ from torch import Tensor
 
 from bench.data.images import to_bytes, to_lab
 from bench.data.masks import bounds, depth_inside
+from bench.device import to_input, to_photos
 from bench.errors import UserError
-from bench.generation.lesions import Lesions, find_lesions, long_axis
-from bench.generation.paste import edge_width
 from bench.seeds import stream
-from bench.training.device import to_input, to_photos
+from bench.synthesis.lesions import Lesions, find_lesions, long_axis
+from bench.synthesis.paste import edge_width
 from models.method import Method
 
 MAX_DONORS = 300
