@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import shutil
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -115,6 +116,11 @@ def fingerprint(files: Sequence[Path], names: Sequence[str] = ()) -> str:
     chunks = chunked(files, 64)
     digests = ahead(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
     return hashlib.sha256(b"".join(digests) + ascii(list(names)).encode()).hexdigest()[:16]
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same: macOS stores accents apart, and people leave spaces."""
+    return unicodedata.normalize("NFC", name).strip()
 
 
 def slug(text: str) -> str:

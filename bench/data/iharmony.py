@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.data.images import SUFFIXES, read_photo, resize, upright_shape, write_image
+from bench.data.images import read_photo, resize, upright_shape, write_image
 from bench.data.layout import survey
 from bench.data.masks import check_mask, read_mask
 from bench.data.sources import UNLABELLED
@@ -38,7 +38,7 @@ def list_composites(root: Path, limit: int | None) -> pd.DataFrame:
 
 def _from_names(root: Path) -> pd.DataFrame:
     places = survey(root)
-    pictures = {str(Path(p.name).with_suffix("")): p.name for p in places if p.path.suffix.lower() in SUFFIXES}
+    pictures = {str(Path(p.name).with_suffix("")): p.name for p in places if p.is_picture}
     given = {}
     for place in places:
         split = place.path.stem.rpartition("_")[2].lower()

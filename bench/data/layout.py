@@ -1,12 +1,12 @@
 """What the folders in a path say of a file: its role, its split and its class."""
 
 import os
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.data.images import SUFFIXES
 from bench.errors import UserError
-from bench.files import MARKER
+from bench.files import MARKER, tidy
 
 MAX_FILES = 1_000_000
 
@@ -27,14 +27,13 @@ class Place:
     split: str | None
     label: str  # the class folders, joined by slashes; empty in a flat folder
 
+    @property
+    def is_picture(self) -> bool:
+        return self.path.suffix.lower() in SUFFIXES
+
     def key(self, stem: str) -> tuple[str | None, str, str]:
         """Equal for a photo and for a mask of this stem in the matching folder."""
         return self.split, self.label.casefold(), tidy(stem).casefold()
-
-
-def tidy(name: str) -> str:
-    """One spelling for names that look the same: macOS stores accents apart, and people leave spaces."""
-    return unicodedata.normalize("NFC", name).strip()
 
 
 def survey(root: Path) -> list[Place]:

@@ -2,20 +2,16 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
-import threading
-import time
-from collections.abc import Callable
 from typing import Any
 
-import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench.data.sample import draw_photo
-from bench.device import hardware, keep_freed_memory, place, synchronize
+from bench.device import hardware, keep_freed_memory, place
+from bench.metrics.timing import median_seconds, peak_bytes
 from bench.registry import method_class
 from bench.seeds import stream
 from models.method import Method, Scale
@@ -37,17 +33,6 @@ def size_of(kind: type[Method], scale: Scale | None = None) -> dict[str, float]:
     return {"params": params, "gflops": counter.get_total_flops() / 1e9}
 
 
-def median_seconds(work: Callable[[], object], device: torch.device, seconds: float = 0.5) -> float:
-    """Of at least three calls, after a warm-up."""
-    times: list[float] = []
-    while len(times) < 4 or (sum(times[1:]) < seconds and len(times) < 200):
-        began = time.perf_counter()
-        work()
-        synchronize(device)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times[1:])
-
-
 def latency_ms(method: Method, device: torch.device) -> float:
     """At the size that the method was built for."""
     keep_freed_memory()  # or page faults decide the result
@@ -65,23 +50,6 @@ def measure(name: str, device: torch.device) -> dict[str, Any]:
     if done.returncode:
         raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"its process ended with {done.returncode}")
     return size_of(method_class(name)) | json.loads(done.stdout.splitlines()[-1])
-
-
-def peak_bytes(work: Callable[[], object]) -> int:
-    """The most that the process's resident memory rises during `work`."""
-    process, finished = psutil.Process(), threading.Event()
-    resident = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not finished.wait(0.001):
-            resident.append(process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        work()
-    finally:
-        finished.set()
-    return max(resident) - resident[0]
 
 
 def _measure_here(name: str, device: torch.device) -> dict[str, Any]:

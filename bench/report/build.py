@@ -56,7 +56,8 @@ def report(runs: Sequence[str | Path], *, publish: str | Path | None = None, onl
         raise UserError(f"{folder} is a run or a set, with photos in it. Publish to another folder.")
     if only_if_changed and not _changed(folder):
         return Report.open(folder)
-    from bench.report.plots import figures, save_figure
+    from bench.report.figures import figures
+    from bench.report.plots import save_figure
 
     collection = collect(opened)
     for name, table in collection.tables.items():

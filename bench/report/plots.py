@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,9 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bench.files import atomic
-from bench.report.collect import Collection
-from bench.report.columns import LAYOUTS, Column
-from bench.tables import read_csv
+from bench.report.columns import Column
 
 GREEN, GREY, ORANGE = "#2e7d4f", "#9aa5a0", "#d9822b"
 
@@ -89,34 +87,3 @@ def embeddings(points: Mapping[str, Any], label: str) -> Figure:
         axes.set(title=plain(name), xticks=[], yticks=[], zticks=[])
     figure.legend(dots, [f"real {plain(label)}", "generated"], loc="outside lower center", ncols=2, frameon=False)
     return figure
-
-
-def figures(collection: Collection) -> Iterator[tuple[str, Figure]]:
-    """Each under a name that starts with its table's."""
-    panels = {
-        "harmonization": ("fmse", "lpips", "relit", "symptoms"),
-        "ablation": ("fmse", "mse_raw", "lpips", "fid"),
-        "translation": ("kid", "fid", "called_diseased", "ssim"),
-        "efficiency": ("params", "gflops", "latency_ms", "memory_mb"),
-    }
-    for name, keys in panels.items():
-        table = collection.tables[name].dropna(subset=keys[0])
-        shown = {column.key: column for column in LAYOUTS[name].shown(table)}
-        if table.empty:
-            continue
-        yield name, bars(table, [shown[key] for key in keys if key in shown])
-        if name in ("harmonization", "translation"):
-            timed = table.dropna(subset="trained_latency_ms")
-            if len(timed) > 1:
-                yield f"{name}-latency", quality_against_latency(timed, shown[keys[0]])
-    for name, models in collection.models.items():
-        trained = [m for m in models if m.scored and (name != "translation" or m.scored[0].track == name)]
-        files = {model.name: model.scored[0].folder / "losses.csv" for model in trained}
-        if curves := {model: read_csv(file) for model, file in files.items() if file.exists()}:
-            yield f"{name}-losses", loss_curves(curves)
-    spreads = {m.name: found[0] for m in collection.models["translation"] if (found := m.overall("diversity"))}
-    for number, label in enumerate(collection.tables["diversity"]["label"].unique(), 1):
-        yield (
-            f"diversity-{number}",
-            embeddings({m: x[label]["points"] for m, x in spreads.items() if label in x}, label),
-        )

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bench.data.images import SUFFIXES, read_photo, upright_shape, write_image
-from bench.data.layout import survey, tidy
+from bench.data.images import read_photo, upright_shape, write_image
+from bench.data.layout import survey
 from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
 from bench.device import pick_device
 from bench.errors import UserError
-from bench.files import claim, fingerprint, slug
+from bench.files import claim, fingerprint, slug, tidy
 from bench.metrics.features import Inception, network_name
 from bench.parallel import in_parallel
 from bench.registry import METHODS
@@ -63,7 +63,7 @@ def _find_files(folder: Path, names: list[str], size: int) -> list[Path]:
     """A file for each name, in any picture format. Every problem is found before anything is written."""
     by_stem = defaultdict(list)
     for place in survey(folder):
-        if place.path.suffix.lower() in SUFFIXES:
+        if place.is_picture:
             by_stem[tidy(place.path.stem)].append(place.path)
 
     def problem(name: str) -> str | None:

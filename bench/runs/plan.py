@@ -11,7 +11,8 @@ from bench.console import duration, say
 from bench.data.classes import ClassPair, choose_pair
 from bench.data.prepared import PreparedSet
 from bench.device import hardware, mixed_precision
-from bench.metrics.efficiency import median_seconds, size_of
+from bench.metrics.efficiency import size_of
+from bench.metrics.timing import median_seconds
 from bench.registry import method_class
 from bench.runfolder import Run
 from bench.runs.jobs import Job

@@ -18,9 +18,10 @@ from bench.generation.choice import DEFAULT, harmonizer
 from bench.generation.generate import fill
 from bench.generation.generator import Generator
 from bench.generation.harmonize import harmonize
-from bench.metrics.efficiency import example, median_seconds, peak_bytes
+from bench.metrics.efficiency import example
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
+from bench.metrics.timing import median_seconds, peak_bytes
 from bench.parallel import ahead
 from bench.registry import method_class
 from bench.runfolder import Entry, Run

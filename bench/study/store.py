@@ -10,9 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from bench.data.layout import tidy
 from bench.errors import UserError
-from bench.files import FORMAT, read_record
+from bench.files import FORMAT, read_record, tidy
 from bench.seeds import stream
 
 RECORD = "study.json"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.data.layout import tidy
 from bench.errors import UserError
+from bench.files import tidy
 from bench.study.store import ANSWERS, QUESTIONS, Study
 from bench.tables import unguard
 

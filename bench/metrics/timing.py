@@ -1,0 +1,39 @@
+"""The time and the memory that a piece of work takes."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+
+import psutil
+import torch
+
+from bench.device import synchronize
+
+
+def median_seconds(work: Callable[[], object], device: torch.device, seconds: float = 0.5) -> float:
+    """Of at least three calls, after a warm-up."""
+    times: list[float] = []
+    while len(times) < 4 or (sum(times[1:]) < seconds and len(times) < 200):
+        began = time.perf_counter()
+        work()
+        synchronize(device)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[1:])
+
+
+def peak_bytes(work: Callable[[], object]) -> int:
+    """The most that the process's resident memory rises during `work`."""
+    process, finished = psutil.Process(), threading.Event()
+    resident = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not finished.wait(0.001):
+            resident.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        work()
+    finally:
+        finished.set()
+    return max(resident) - resident[0]
