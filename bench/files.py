@@ -83,6 +83,13 @@ def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -
         raise UserError("\n".join([f"{folder} was made with other data or settings:", *changes, advice]))
 
 
+def keep_settings(folder: Path, record: str, settings: dict[str, Any]) -> None:
+    """Store them in the file `record` of `folder`, unless it was started with others."""
+    if (folder / record).exists():
+        require_same(folder, read_record(folder / record), settings)
+    write_record(folder / record, settings)
+
+
 @contextmanager
 def claim(folder: Path, kind: str) -> Iterator[None]:
     """Own `folder` for the block. It must be new, empty, or already a folder of this kind."""

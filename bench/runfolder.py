@@ -11,7 +11,7 @@ import pandas as pd
 from bench.data.classes import ClassPair
 from bench.data.prepared import PreparedSet
 from bench.errors import UserError
-from bench.files import read_record, require_same, write_record
+from bench.files import read_record, require_same, slug, write_record
 from bench.tables import read_csv
 
 RECORD = "run.json"
@@ -138,6 +138,11 @@ class Run:
 
     def efficiency_file(self, model: str) -> Path:
         return self.root / "efficiency" / f"{model}.json"
+
+
+def run_folder(out: str | Path | None, data: str | Path | None) -> Path:
+    """The one that the user named, or else one named after the data."""
+    return Path(out) if out else LOCAL_RUNS / (slug(Path(data).resolve().name) if data else "sample")
 
 
 def latest_run(folder: Path = LOCAL_RUNS) -> Path | None:

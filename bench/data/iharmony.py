@@ -7,16 +7,15 @@ import pandas as pd
 from bench.data.images import read_photo, resize, upright_shape, write_image
 from bench.data.layout import survey
 from bench.data.masks import check_mask, read_mask
+from bench.data.prepared import LEAF_COLUMNS, MANIFEST_COLUMNS
 from bench.data.sources import UNLABELLED
-from bench.data.split import LEAKING_TWIN, assign_splits
-from bench.data.twins import thumbnail, twin_groups
+from bench.data.split import split_leaves
+from bench.data.twins import thumbnail
 from bench.errors import UserError
 from bench.files import MARKER, slug
 from bench.parallel import in_parallel
 from bench.seeds import SEED, derive
 from bench.tables import read_csv
-
-COLUMNS = ["composite", "mask", "real", "source", "label", "split", "method"]
 
 
 def has_composites(root: Path) -> bool:
@@ -28,12 +27,12 @@ def list_composites(root: Path, limit: int | None) -> pd.DataFrame:
     """A manifest of `root` as it stands. `split` is empty where nothing gives one."""
     if (root / "manifest.csv").exists():
         table = read_csv(root / "manifest.csv")
-        if missing := [column for column in COLUMNS if column not in table]:
+        if missing := [column for column in MANIFEST_COLUMNS if column not in table]:
             raise UserError(f"{root / 'manifest.csv'} lacks the columns {', '.join(missing)}.")
     else:
         table = _from_names(root)
     photos = table.drop_duplicates("real").sort_values("real", key=lambda s: s.map(lambda x: derive(SEED, x)))
-    return table[table["real"].isin(photos.groupby("label").head(limit or len(photos))["real"])][COLUMNS]
+    return table[table["real"].isin(photos.groupby("label").head(limit or len(photos))["real"])][MANIFEST_COLUMNS]
 
 
 def _from_names(root: Path) -> pd.DataFrame:
@@ -60,7 +59,7 @@ def _from_names(root: Path) -> pd.DataFrame:
         rows.append([name, pictures[str(mask)], real_name, real_name, label, given.get(path.name), "given"])
     if not rows:
         raise UserError(f"{root} has no composites, or none that its list files name.")
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=MANIFEST_COLUMNS)
 
 
 def convert(
@@ -97,15 +96,5 @@ def convert(
     made = pd.DataFrame([row for rows in in_parallel(convert_photo, photos, "Reading composites") for row in rows])
     if made.empty:
         raise UserError("\n".join([f"No composite in {source} can be read:", *set_aside.values()]))
-    first = made.drop_duplicates("real")
-    made["group"] = made["real"].map(
-        dict(zip(first["real"], twin_groups(list(first["thumbnail"]), list(first["source"])), strict=True))
-    )
-    sides = made.rename(columns={"split": "given"}).drop_duplicates(["real", "given"])
-    made = made.join(assign_splits(sides).rename("side"))
-    made["split"] = made.groupby(["real", "split"], dropna=False)["side"].transform("first")
-    leaked = made[made["split"].isna()]
-    set_aside |= dict.fromkeys(leaked["source"], LEAKING_TWIN)
-    made = made.drop(leaked.index)
-    leaves = made.drop_duplicates("mask")[["real", "mask", "source", "leaf", "label", "group", "split"]]
-    return leaves, made[COLUMNS], set_aside
+    made, leaking = split_leaves(made.rename(columns={"split": "given"}))
+    return made.drop_duplicates("mask")[LEAF_COLUMNS], made[MANIFEST_COLUMNS], set_aside | leaking

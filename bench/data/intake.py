@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bench.data.images import read_photo, resize, write_image
+from bench.data.prepared import LEAF_COLUMNS
 from bench.data.sources import Photo
-from bench.data.split import LEAKING_TWIN, assign_splits
-from bench.data.twins import thumbnail, twin_groups
+from bench.data.split import split_leaves
+from bench.data.twins import thumbnail
 from bench.errors import UserError
 from bench.files import slug
 from bench.parallel import in_parallel
@@ -21,7 +22,6 @@ MIN_PIXELS = 4  # of a leaf, and of its background, at the set's size
 class _Read:
     photo: Photo
     rows: list[dict[str, object]] = field(default_factory=list)
-    thumbnail: np.ndarray | None = None
     set_aside: str | None = None
     mask_error: str | None = None
 
@@ -32,22 +32,14 @@ def take_in(photos: list[Photo], root: Path, size: int) -> tuple[pd.DataFrame, d
     if errors := [read.mask_error for read in reads if read.mask_error]:
         raise UserError("\n".join([*errors, "Mend or remove these annotations, then run the command again."]))
     set_aside = {read.photo.name: read.set_aside for read in reads if read.set_aside}
-    usable = [read for read in reads if read.thumbnail is not None and read.rows]
-    if not usable:
-        return pd.DataFrame(columns=["source"]), set_aside
-
-    names = [read.photo.name for read in usable]
-    table = pd.DataFrame({"source": names, "label": [read.rows[0]["label"] for read in usable]})
-    table["given"] = [read.photo.split for read in usable]
-    table["group"] = twin_groups([read.thumbnail for read in usable if read.thumbnail is not None], names)
-    table["split"] = assign_splits(table)
-    leaves = pd.DataFrame([row for read in usable for row in read.rows])
-    leaves = leaves.merge(table[["source", "group", "split"]], on="source")
-    for row in leaves[leaves["split"].isna()].itertuples():
-        set_aside[row.source] = LEAKING_TWIN
+    rows = pd.DataFrame([row for read in reads for row in read.rows])
+    if rows.empty:
+        return pd.DataFrame(columns=LEAF_COLUMNS), set_aside
+    leaves, leaking = split_leaves(rows)
+    for row in rows[rows["source"].isin(leaking)].itertuples():
         (root / row.real).unlink(missing_ok=True)
         (root / row.mask).unlink()
-    return leaves.dropna(subset="split").reset_index(drop=True), set_aside
+    return leaves[LEAF_COLUMNS], set_aside | leaking
 
 
 def _read(number: int, photo: Photo, root: Path, size: int) -> _Read:
@@ -55,7 +47,7 @@ def _read(number: int, photo: Photo, root: Path, size: int) -> _Read:
     try:
         pixels = resize(read_photo(photo.path, at_least=2 * size), size)
     except UserError as error:
-        read.set_aside = str(error).removeprefix(str(photo.path)).strip()
+        read.set_aside = photo.reason(error)
         return read
     try:
         masks = [resize(mask, size) for mask in photo.leaves()]
@@ -64,14 +56,14 @@ def _read(number: int, photo: Photo, root: Path, size: int) -> _Read:
         return read
 
     name = f"{number:05d}-{slug(photo.path.stem)}"
+    shared = {"source": photo.name, "given": photo.split, "thumbnail": thumbnail(pixels)}
     for leaf, mask in enumerate(masks):
         if MIN_PIXELS <= np.count_nonzero(mask) <= mask.size - MIN_PIXELS:
             paths = {"real": f"real_images/{name}.png", "mask": f"masks/{name}_{leaf + 1}.png"}
             write_image(root / paths["mask"], mask)
-            read.rows.append({**paths, "source": photo.name, "leaf": leaf, "label": photo.label(leaf)})
+            read.rows.append({**paths, **shared, "leaf": leaf, "label": photo.label(leaf)})
     if read.rows:
         write_image(root / f"real_images/{name}.png", pixels)
-        read.thumbnail = thumbnail(pixels)
     else:
         read.set_aside = f"its leaf, or its background, vanishes at {size} px"
     return read

@@ -15,7 +15,7 @@ from bench.data.hub import local_folder
 from bench.data.images import read_photo, write_image
 from bench.data.intake import take_in
 from bench.data.masks import read_mask
-from bench.data.prepared import AUTO_MASKS, RECORD, PreparedSet
+from bench.data.prepared import AUTO_MASKS, MANIFEST_COLUMNS, RECORD, PreparedSet
 from bench.data.sample import SAMPLE_RECORD
 from bench.data.segment import with_masks
 from bench.data.sheets import contact_sheet, outlined
@@ -112,7 +112,7 @@ def _from_photos(
     kinds = Counter(photo.annotation.kind for photo in photos if photo.annotation and photo.name not in set_aside)
     summary = {"masks": kinds, "set_aside": set_aside}
     if not composites:
-        return leaves, pd.DataFrame(columns=iharmony.COLUMNS), summary
+        return leaves, pd.DataFrame(columns=MANIFEST_COLUMNS), summary
     styles = given_styles(source.references, size) if source.references else own_styles(out, leaves)
     manifest, lost = make_composites(out, leaves, styles)
     if manifest.empty:

@@ -15,8 +15,15 @@ from bench.files import read_record
 from bench.tables import read_csv
 
 RECORD = "set.json"
+LEAF_COLUMNS = ["real", "mask", "source", "leaf", "label", "group", "split"]
+MANIFEST_COLUMNS = ["composite", "mask", "real", "source", "label", "split", "method"]
 AUTO_MASKS = "auto-masks"
 DRAWN_NOTE = "drawn sample, not real photos"
+
+
+def data_note(drawn: bool) -> str:
+    """The `data` column of every table."""
+    return DRAWN_NOTE if drawn else "photos"
 
 
 @dataclass(frozen=True)

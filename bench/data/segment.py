@@ -101,8 +101,7 @@ def _segment_all(
     for photo, pixels in track(zip(photos, ahead(read, photos), strict=True), "Finding leaves", len(photos)):
         record: dict[str, object] = {"source": photo.name, "mask": names[photo.name], "digest": digests[photo.name]}
         if isinstance(pixels, UserError):
-            reason = str(pixels).removeprefix(str(photo.path)).strip()
-            store.write(record | {"confidence": 0.0, "status": "unreadable", "reason": reason}, [])
+            store.write(record | {"confidence": 0.0, "status": "unreadable", "reason": photo.reason(pixels)}, [])
             continue
         found, shape = model.leaves(pixels, leaves), upright_shape(photo.path)
         kept = [leaf for leaf in found if leaf.confidence >= CONFIDENT] or found[:1]

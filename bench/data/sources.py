@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.annotations import Annotation
+from bench.data.annotations import Annotation, from_file
 from bench.data.images import SUFFIXES, upright_shape
 from bench.data.layout import Place, survey
 from bench.data.masks import check_mask, check_shape
@@ -26,6 +26,15 @@ class Photo:
     folder_label: str
     split: str | None
     annotation: Annotation | None = None
+
+    @classmethod
+    def with_mask(cls, path: Path, mask: Path) -> "Photo":
+        """One photo on its own. `mask` is a picture or an annotation."""
+        return cls(path, path.name, "", None, from_file(mask, path))
+
+    def reason(self, error: UserError) -> str:
+        """What an error says of this photo, for a list that already names it."""
+        return str(error).removeprefix(str(self.path)).strip()
 
     def label(self, leaf: int = 0) -> str:
         """The class folder, or else the name that the annotation gives this leaf."""

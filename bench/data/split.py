@@ -2,12 +2,27 @@
 
 import pandas as pd
 
+from bench.data.twins import twin_groups
 from bench.seeds import SEED, stream
 
 TEST_SHARE = 0.2
 VAL_SHARE = 0.1
-LEAKING_TWIN = "it has a twin on another side of the given split"  # why a photo gets no split
+LEAKING_TWIN = "it has a twin on another side of the given split"
 _PRECEDENCE = {"test": 0, "val": 1, "train": 2}
+
+
+def split_leaves(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The rows with their `group` of twins and their `split`, and the reason for each photo that was left out.
+
+    Each row has its photo's `real`, `source`, `label` and `thumbnail`, and `given`: a split or None.
+    """
+    photos = rows.drop_duplicates("real")
+    groups = twin_groups(list(photos["thumbnail"]), list(photos["source"]))
+    rows = rows.assign(group=rows["real"].map(dict(zip(photos["real"], groups, strict=True))))
+    rows["split"] = assign_splits(rows.drop_duplicates(["real", "given"]))
+    rows["split"] = rows.groupby(["real", "given"], dropna=False)["split"].transform("first")
+    leaking = rows["split"].isna()
+    return rows[~leaking].reset_index(drop=True), dict.fromkeys(rows["source"][leaking], LEAKING_TWIN)
 
 
 def assign_splits(photos: pd.DataFrame) -> pd.Series:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bench.console import track
 from bench.data.classes import ClassPair, healthy_for, is_healthy
 from bench.data.composites import make_composites, own_styles
 from bench.data.images import resize, write_image
 from bench.data.prepared import PreparedSet
 from bench.device import threads_as_workers
+from bench.downstream.summary import ALL_REAL, REAL
 from bench.generation.choice import DEFAULT
 from bench.generation.generator import Generator
-from bench.parallel import ahead
+from bench.parallel import in_parallel
 from bench.registry import method_class
 from bench.seeds import stream
 from bench.synthesis.graft import LesionGraft
@@ -27,7 +27,7 @@ from bench.training.loop import train
 from bench.training.predict import Predictor
 from models.method import Scale
 
-REAL, RAW_PASTE, GENERATED, ALL_REAL = "real", "raw-paste", "generated", "all-real"
+RAW_PASTE, GENERATED = "raw-paste", "generated"
 IMAGES_PER_CLASS = 400
 
 
@@ -35,9 +35,8 @@ def draw_leaves(data: PreparedSet, k: int, seed: int) -> pd.DataFrame:
     """Every healthy training photo, and K of each disease. A larger K holds the photos of a smaller one."""
     photos, chosen = data.photos("train"), []
     for label, rows in photos.groupby("label"):
-        chosen += list(
-            rows["source"] if is_healthy(label) else stream(seed, label).permutation(list(rows["source"]))[:k]
-        )
+        sources = list(rows["source"])
+        chosen += sources if is_healthy(label) else list(stream(seed, label).permutation(sources)[:k])
     return data.leaves("train").pipe(lambda leaves: leaves[leaves["source"].isin(chosen)])
 
 
@@ -99,9 +98,7 @@ class Draw:
         tasks = [(g, label, n) for g in self._generators(condition) for label in g.hosts for n in range(count)]
         images: dict[str, list[np.ndarray]] = {}
         with threads_as_workers():
-            for (_, label, _), photo in zip(
-                tasks, track(ahead(work, tasks), f"Making {condition}", len(tasks)), strict=True
-            ):
+            for (_, label, _), photo in zip(tasks, in_parallel(work, tasks, f"Making {condition}"), strict=True):
                 if photo is not None:
                     images.setdefault(label, []).append(photo)
         return images

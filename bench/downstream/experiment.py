@@ -11,24 +11,24 @@ import pandas as pd
 from bench.console import say
 from bench.data.images import read_photo, resize
 from bench.data.prepare import describe, open_or_prepare
-from bench.data.prepared import DRAWN_NOTE, PreparedSet
+from bench.data.prepared import PreparedSet, data_note
 from bench.device import hardware, pick_device
 from bench.downstream.classifier import BATCH, Tuning, build, fit_and_predict
-from bench.downstream.conditions import ALL_REAL, GENERATED, IMAGES_PER_CLASS, RAW_PASTE, REAL, Draw, draw_leaves
-from bench.downstream.summary import macro_f1, summarise
+from bench.downstream.conditions import GENERATED, IMAGES_PER_CLASS, RAW_PASTE, Draw, draw_leaves
+from bench.downstream.summary import ALL_REAL, REAL, macro_f1, summarise
 from bench.errors import UserError
-from bench.files import claim, read_record, require_same, slug, write_record
+from bench.files import claim, keep_settings
 from bench.journal import Journal
 from bench.parallel import ahead
 from bench.registry import method_class
 from bench.report.columns import LAYOUTS
 from bench.report.plots import bars, save_figure
-from bench.runfolder import LOCAL_RUNS
+from bench.runfolder import run_folder
 from bench.tables import write_csv
 from bench.training.budget import Budget
 from models.pretrained import CLASSIFIER
 
-RECORD = "utility.json"
+RECORD = "utility/utility.json"
 SET_SIZE = 256
 
 
@@ -55,43 +55,30 @@ def utility(
     """
     if split not in ("val", "test") or not seeds:
         raise UserError("--split is val or test, and there must be at least one seed.")
-    on, seeds, tuning = (
-        pick_device(device),
-        list(dict.fromkeys(seeds)),
-        Tuning(network=classifier, steps=steps, size=size),
-    )
+    on, seeds = pick_device(device), list(dict.fromkeys(seeds))
+    tuning = Tuning(network=classifier, steps=steps, size=size)
     conditions = [REAL, *[RAW_PASTE] * raw_paste, *(method_class(x).name for x in generators), GENERATED, ALL_REAL]
-    out = Path(out) if out else LOCAL_RUNS / slug(Path(data).resolve().name)
-    build(classifier, 2)
+    out = run_folder(out, data)
+    build(classifier, 2)  # so that a wrong name fails at once
 
     with claim(out, "run"):
         prepared = open_or_prepare(
             data, out / "utility" / "set", size=None, limit=limit, masks=masks, default_size=SET_SIZE, composites=False
         )
         describe(prepared)
-        settings = {
-            "k": k,
-            **asdict(tuning),
-            "generator_steps": generator_steps,
-            "split": split,
-            "data_hash": prepared.hash,
-        }
-        if (record := out / "utility" / RECORD).exists():
-            require_same(out, read_record(record), settings)
         classes, test = sorted(prepared.photos("train")["label"].unique()), prepared.photos(split)
         test = test[test["label"].isin(classes)]
         if test["label"].nunique() < 2:
             raise UserError(
                 f"A classifier needs two classes with training and {split} photos. There are: {', '.join(classes)}."
             )
-        write_record(record, settings)
+        settings = {"k": k, **asdict(tuning), "generator_steps": generator_steps, "split": split}
+        settings["data_hash"] = prepared.hash
+        keep_settings(out, RECORD, settings)
         truth, test_photos = test["label"].map(classes.index).to_numpy(), _photos(prepared, test, size)
 
         journal = Journal(out / "utility" / "predictions.jsonl", "key")
-        say(
-            f"\nFine-tuning {classifier} for {steps} steps, in {len(conditions)} conditions × {len(seeds)} draws",
-            "bold",
-        )
+        say(f"\nFine-tuning {classifier}: {steps} steps × {len(conditions)} conditions × {len(seeds)} draws", "bold")
         for seed in seeds:
             with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
                 leaves = draw_leaves(prepared, k, seed)
@@ -105,11 +92,7 @@ def utility(
                     journal.add({"key": f"{condition} {seed}", "predicted": predicted.tolist(), "counts": counts})
                     say(f"  draw {seed}, {condition}: macro-F1 {macro_f1(truth, predicted):.3f}")
 
-        facts = settings | {
-            "device": on.type,
-            "hardware": hardware(on),
-            "data": DRAWN_NOTE if prepared.drawn else "photos",
-        }
+        facts = settings | {"device": on.type, "hardware": hardware(on), "data": data_note(prepared.drawn)}
         return _write_results(out, journal, truth, conditions, seeds, facts)
 
 

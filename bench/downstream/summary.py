@@ -8,7 +8,7 @@ import pandas as pd
 from bench.metrics.intervals import RESAMPLES, percentile_interval
 from bench.seeds import SEED, stream
 
-BASELINE, CEILING = "real", "all-real"
+REAL, ALL_REAL = "real", "all-real"  # the baseline and the ceiling
 
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -21,7 +21,7 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | Non
 
 def summarise(truth: np.ndarray, predictions: Mapping[str, list[np.ndarray]]) -> pd.DataFrame:
     """`predictions` holds each condition's, a draw at a time. All are resampled alike, so gains are paired."""
-    draws, rng = len(predictions[BASELINE]), stream(SEED, "utility")
+    draws, rng = len(predictions[REAL]), stream(SEED, "utility")
     photo_counts, draw_counts = (
         rng.multinomial(n, np.full(n, 1 / n), RESAMPLES).astype(float) for n in (len(truth), draws)
     )
@@ -30,13 +30,13 @@ def summarise(truth: np.ndarray, predictions: Mapping[str, list[np.ndarray]]) ->
         name: (np.stack([macro_f1(truth, x, photo_counts) for x in each], 1) * draw_counts).sum(1) / draws
         for name, each in predictions.items()
     }
-    gap, rows = means[CEILING] - means[BASELINE], []
+    gap, rows = means[ALL_REAL] - means[REAL], []
     for name, mean in means.items():
         row = {"condition": name, "macro_f1": mean}
         row["macro_f1_low"], row["macro_f1_high"] = percentile_interval(resampled[name])
-        if name != BASELINE:
-            row["gain"] = mean - means[BASELINE]
-            row["gain_low"], row["gain_high"] = percentile_interval(resampled[name] - resampled[BASELINE])
+        if name != REAL:
+            row["gain"] = mean - means[REAL]
+            row["gain_low"], row["gain_high"] = percentile_interval(resampled[name] - resampled[REAL])
             row["gap_closed"] = row["gain"] / gap if gap > 0 else np.nan
         rows.append(row | {"draws": draws, "n": len(truth)})
     return pd.DataFrame(rows)

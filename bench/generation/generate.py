@@ -11,7 +11,7 @@ from bench.data.originals import Originals
 from bench.data.prepare import describe, open_or_prepare
 from bench.device import pick_device, threads_as_workers
 from bench.errors import UserError
-from bench.files import claim, read_record, require_same, sweep, write_record
+from bench.files import claim, keep_settings, sweep
 from bench.generation.choice import DEFAULT, choose_model
 from bench.generation.export import write_indexes, write_one
 from bench.generation.generator import Generator
@@ -61,9 +61,7 @@ def generate(
         weights = sum(float(p.double().sum()) for p in predictor.method.parameters())
         settings = {"data_hash": prepared.hash, "mode": mode, "seed": seed, "jpeg": jpeg}
         settings["model"] = f"{predictor.method.name}, whose weights sum to {weights:.3g}"
-        if (out / RECORD).exists():
-            require_same(out, read_record(out / RECORD), settings)
-        write_record(out / RECORD, settings)
+        keep_settings(out, RECORD, settings)
         write_csv(out / "split.csv", prepared.all_leaves.drop_duplicates("source")[["source", "label", "split"]])
         generator = Generator(prepared.leaves("train"), Originals(prepared).read, mode, predictor, pair)
         return fill(out, generator, count, seed, ".jpg" if jpeg else ".png")

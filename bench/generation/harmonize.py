@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from bench.data.annotations import from_file
 from bench.data.images import read_photo, write_image
 from bench.data.sources import Photo, read_source
 from bench.device import keep_freed_memory, threads_as_workers
@@ -49,7 +48,7 @@ def harmonize(
 
 
 def _pair_files(image: Path, mask: Path, out: Path) -> tuple[Photo, Path]:
-    return Photo(image, image.name, "", None, from_file(mask, image)), out / image.name if out.is_dir() else out
+    return Photo.with_mask(image, mask), out / image.name if out.is_dir() else out
 
 
 def _pair_folders(images: Path, masks: Path, out: Path) -> list[tuple[Photo, Path]]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.annotations import from_file
 from bench.data.images import fit, read_photo
 from bench.data.masks import bounds
 from bench.data.segmenter import enlarge, segmenter
@@ -38,7 +37,7 @@ class Specimen:
         """From files, of any kind that LeafBench reads. Without a mask, SAM 2.1 finds the main leaf."""
         path, pixels = Path(photo), read_photo(Path(photo))
         if mask:
-            return cls(pixels, max(Photo(path, path.name, "", None, from_file(Path(mask), path)).leaves(), key=np.sum))
+            return cls(pixels, max(Photo.with_mask(path, Path(mask)).leaves(), key=np.sum))
         if not (found := segmenter(pick_device()).leaves(pixels)):
             raise UserError(f"No leaf was found in {path}. Give it a mask.")
         return cls(pixels, enlarge(found[0].logits, pixels.shape[:2]))

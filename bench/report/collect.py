@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.data.prepared import DRAWN_NOTE
+from bench.data.prepared import data_note
 from bench.errors import UserError
 from bench.files import read_record
 from bench.report import rows
@@ -56,7 +56,7 @@ def collect(runs: Sequence[Run]) -> Collection:
         "efficiency": _efficiency(runs),
         "breakdown": rows.breakdown_table(models["harmonization"]),
     }
-    stamp = {"data_hash": settings["data_hash"], "data": DRAWN_NOTE if runs[0].drawn else "photos"}
+    stamp = {"data_hash": settings["data_hash"], "data": data_note(runs[0].drawn)}
     for name, table in tables.items():
         table = table.assign(size=256 if name == "efficiency" else settings["size"], **stamp)
         tables[name] = _ordered(name, table.assign(fid_network=settings["fid_network"]) if "fid" in table else table)

@@ -44,9 +44,8 @@ class Job:
     @property
     def folder(self) -> Path:
         """The full model has a second folder when the ablations train it again on their own budget."""
-        return (
-            self.root / ("models" if self.track == self.kind.track else "ablation") / self.model / f"seed-{self.seed}"
-        )
+        group = "models" if self.track == self.kind.track else "ablation"
+        return self.root / group / self.model / f"seed-{self.seed}"
 
     @property
     def done(self) -> bool:
@@ -57,22 +56,25 @@ class Job:
     def trains(self) -> bool:
         return self.budget is not None and not (self.folder / CONFIG).exists()
 
+    def record(self, **outcome: Any) -> Entry:
+        entry = Entry(folder=self.folder, model=self.model, track=self.track, seed=self.seed, **outcome)
+        entry.save()
+        return entry
+
     def feed(self, run: Run, device: torch.device) -> Feed:
         return Feed(run.data, device, run.pair if self.track == "translation" else None)
 
 
 def execute(job: Job, device: torch.device) -> Entry:
     """A failure becomes the entry's error, so that the other jobs go on."""
-    names: dict[str, Any] = {"folder": job.folder, "model": job.model, "track": job.track, "seed": job.seed}
     try:
-        entry = Entry(**names, **_produce(job, Run.open(job.root), device))
+        outcome = _produce(job, Run.open(job.root), device)
         (job.folder / "error.txt").unlink(missing_ok=True)
     except Exception as error:
         write_text(job.folder / "error.txt", traceback.format_exc())
-        entry = Entry(**names, error=describe_failure(error))
-    entry.save()
+        outcome = {"error": describe_failure(error)}
     torch.cuda.empty_cache()
-    return entry
+    return job.record(**outcome)
 
 
 def describe_failure(error: Exception) -> str:

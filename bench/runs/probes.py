@@ -10,17 +10,15 @@ import torch
 from bench.data.classes import healthy_for, is_healthy
 from bench.data.images import write_image
 from bench.data.masks import read_mask
-from bench.data.prepared import PreparedSet
 from bench.device import to_input, to_photos
 from bench.parallel import in_parallel
 from bench.runfolder import Run
 from bench.seeds import SEED, derive, stream
-from bench.synthesis.paste import feather, grown, suitability, warp_leaf
+from bench.synthesis.paste import DONOR_CANDIDATES, feather, grown, suitability, warp_leaf
 from bench.tables import write_csv
 from models.lighting import random_light, relight
 
 HOSTS = 100  # for each disease but the target class, which gets them all
-DONOR_CANDIDATES = 4
 PASTE_COLUMNS = ["image", "label", "source", "real", "mask", "donor"]
 
 
@@ -58,17 +56,12 @@ def _paste_tasks(run: Run) -> list[tuple[str, Any, pd.DataFrame]]:
     return tasks
 
 
-def choose_donor(data: PreparedSet, donors: pd.DataFrame, mask: np.ndarray, rng: np.random.Generator) -> Any:
-    """The best fitting of a few drawn at random, so that donors stay varied."""
-    candidates = donors.iloc[rng.integers(len(donors), size=DONOR_CANDIDATES)].itertuples()
-    return max(candidates, key=lambda donor: suitability(read_mask(data.root / donor.mask), mask))
-
-
 def _write_paste(run: Run, name: str, host: Any, donors: pd.DataFrame) -> list[str]:
     """`pastes/` is what a harmonizer is given, with a hard edge; `raw-pastes/` is that paste, finished as it is."""
     photo, leaf = run.data.read(host)
     mask = grown(leaf)
-    donor = choose_donor(run.data, donors, mask, stream(SEED, name))
+    candidates = donors.iloc[stream(SEED, name).integers(len(donors), size=DONOR_CANDIDATES)].itertuples()
+    donor = max(candidates, key=lambda row: suitability(read_mask(run.data.root / row.mask), mask))
     hard = warp_leaf(*run.data.read(donor), photo, mask)
     write_image(run.probes / "pastes" / name, hard)
     write_image(run.probes / "paste-masks" / name, mask)

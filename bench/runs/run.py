@@ -9,11 +9,11 @@ from bench.data.prepare import describe, open_or_prepare
 from bench.data.sample import draw_sample
 from bench.device import pick_device
 from bench.errors import UserError
-from bench.files import claim, fingerprint, slug
+from bench.files import claim, fingerprint
 from bench.metrics.features import Inception, network_name
 from bench.registry import METHODS, method_class
 from bench.report.build import Report, report
-from bench.runfolder import LOCAL_RUNS, Run
+from bench.runfolder import Run, run_folder
 from bench.runs import plan
 from bench.runs.probes import make_probes
 from bench.runs.profiles import Profile, profile_named
@@ -62,7 +62,7 @@ def run(
     settings = {"fid_network": network_name(fid_network), "profile": preset.name, "budget": str(preset.budget)}
     if preset.budget.unit == "minutes":  # equal time means nothing across devices
         settings["device"] = on.type
-    out = Path(out) if out else LOCAL_RUNS / (slug(Path(data).resolve().name) if data else "sample")
+    out = run_folder(out, data)
 
     with claim(out, "run"):
         prepared = open_or_prepare(

@@ -40,10 +40,7 @@ def run_jobs(jobs: list[Job], device: torch.device, scheduler: str | None = None
             try:
                 yield future.result()
             except Exception as error:  # its process died, so it could not record that itself
-                job = futures[future]
-                entry = Entry(folder=job.folder, model=job.model, track=job.track, error=describe_failure(error))
-                entry.save()
-                yield entry
+                yield futures[future].record(error=describe_failure(error))
 
 
 def _work(job: Job, device_name: str, threads: int) -> Entry:
@@ -52,8 +49,7 @@ def _work(job: Job, device_name: str, threads: int) -> Entry:
     torch.set_num_threads(min(threads, CORES))  # Dask sets 1; and sums come out the same only at the same count
     job.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(job.folder / ".lock"):
-        finished = Entry.open(job.folder)
-        return finished if finished and not finished.error else execute(job, pick_device(device_name))
+        return (job.done and Entry.open(job.folder)) or execute(job, pick_device(device_name))
 
 
 def _take_gpu(free: Any) -> None:

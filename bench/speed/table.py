@@ -9,7 +9,7 @@ import pandas as pd
 
 from bench.console import say
 from bench.data.prepare import prepare
-from bench.data.prepared import DRAWN_NOTE
+from bench.data.prepared import data_note
 from bench.data.sample import draw_sample
 from bench.device import hardware, pick_device
 from bench.errors import UserError, suggestion
@@ -33,7 +33,7 @@ def speed(
         prepared = prepare(
             source, Path(folder, "set"), size=size or profile_named("standard", gpu=on.type == "cuda").size
         )
-        facts = {"device": on.type, "hardware": hardware(on), "data": DRAWN_NOTE if prepared.drawn else "photos"}
+        facts = {"device": on.type, "hardware": hardware(on), "data": data_note(prepared.drawn)}
         bench = Bench(source, prepared, Path(folder), on)
         for timing in (x for name, job in JOBS.items() if name in (jobs or JOBS) for x in job(bench)):
             rows[timing.job, on.type] = asdict(timing) | facts | {"ratio": timing.baseline / timing.ours}

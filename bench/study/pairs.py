@@ -20,11 +20,9 @@ from bench.generation.maker import Specimen, graft_lesions, paste_leaf, translat
 from bench.runfolder import Run
 from bench.seeds import stream
 from bench.synthesis.graft import LesionGraft
-from bench.synthesis.paste import suitability
+from bench.synthesis.paste import DONOR_CANDIDATES, suitability
 from bench.training.checkpoint import load_model
 from bench.training.predict import Predictor
-
-DONOR_CANDIDATES = 4
 
 
 @dataclass(frozen=True)

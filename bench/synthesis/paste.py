@@ -11,6 +11,7 @@ from bench.data.masks import bounds, depth_inside
 OUTLINE_POINTS = 64
 WORKING_SIDE = 256  # the geometry is worked out no larger than this
 GRID = 24
+DONOR_CANDIDATES = 4  # drawn at random for a host, so that donors stay varied; the most suitable is used
 STIFFNESS = 0.02  # of the thin-plate spline: a notch in either outline should not drag the texture
 
 
