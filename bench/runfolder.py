@@ -86,10 +86,8 @@ class Run:
         remarks: list[str] | None = None,
     ) -> "Run":
         """Start the run, or continue it if nothing that it was started with has changed."""
-        settings, weights = (
-            {"protocol": PROTOCOL, "size": data.size, "data_hash": data.hash, **settings},
-            weights or {},
-        )
+        settings = {"protocol": PROTOCOL, "size": data.size, "data_hash": data.hash, **settings}
+        weights = weights or {}
         if (root / RECORD).exists():
             old = cls.open(root)
             require_same(root, old.settings, settings)

@@ -46,9 +46,7 @@ def collect(runs: Sequence[Run]) -> Collection:
         "translation": _by_model(translators, "translation"),
     }
     tables = {
-        "harmonization": rows.harmonization_table(models["harmonization"]).drop(
-            columns=["mse_raw", "mse_raw_low", "mse_raw_high", "mse_raw_std"], errors="ignore"
-        ),
+        "harmonization": rows.harmonization_table(models["harmonization"]).filter(regex="^(?!mse_raw)"),
         "ablation": rows.harmonization_table(models["ablation"]),
         "translation": rows.translation_table(models["translation"], settings.get("target_class", "")),
         "claims": claims_table(models["ablation"], models["translation"]),

@@ -28,17 +28,14 @@ STAGE = "translation"
 
 def add_references(run: Run) -> None:
     """The rows to read the others against: real training photos, the hosts as they are, and the raw pastes."""
-    pastes = run.pastes
-    floor, hosts = dict[str, Path](), run.cases("translation")
+    pastes, hosts, floor = run.pastes, run.cases("translation"), dict[str, Path]()
     for label, rows in pastes.groupby("label"):
         photos = run.data.photos("train", label).sample(frac=1, random_state=SEED)
         floor |= dict(zip(rows["image"], run.data.paths(photos["real"]), strict=False))
+    untouched = dict(zip(hosts["image"], run.data.paths(hosts["real"]), strict=True))
     references = {
         FLOOR: ("reference: real training photos, the floor", floor),
-        UNTOUCHED: (
-            "reference: the input, untouched",
-            dict(zip(hosts["image"], run.data.paths(hosts["real"]), strict=True)),
-        ),
+        UNTOUCHED: ("reference: the input, untouched", untouched),
         RAW_PASTE: ("reference: not harmonized", {x: run.probes / "raw-pastes" / x for x in pastes["image"]}),
     }
     for model, (note, files) in references.items():
@@ -69,7 +66,8 @@ def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inceptio
                 scores, points = diversity(others, own)
                 spreads[label] = scores | {"points": points.round(3).tolist()}
 
-        own, table = (features[made["label"] == pair.target], made[made["label"] == pair.target][["image", "source"]])
+        is_target = made["label"] == pair.target
+        own, table = features[is_target], made[is_target][["image", "source"]]
         table["nearest_train"] = nearest_distance(own, real("train", pair.target), skip=int(entry.model == FLOOR))
         if judge:
             table["called_diseased"] = judge.predict(own)
@@ -78,12 +76,9 @@ def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inceptio
         write_csv(entry.folder / "scores" / "translation.csv", table)
         record: dict[str, Any] = {"classifier_accuracy": accuracy, "diversity": spreads}
         if len(own) > 1:
-            distance = kid(own, real("test", pair.target))
-            record |= {
-                "kid": distance.value,
-                "kid_without": distance.without,
-                "fid": fid(own, real("test", pair.target)),
-            }
+            wanted = real("test", pair.target)
+            distance = kid(own, wanted)
+            record |= {"kid": distance.value, "kid_without": distance.without, "fid": fid(own, wanted)}
         write_record(entry.folder / "scores" / f"{STAGE}.json", record)
 
 
@@ -105,7 +100,7 @@ def _against_input(
     """How far each output is from the healthy photo that it was made of. There is no ground truth here."""
     rows = defaultdict(list)
     for host in track(list(hosts.itertuples()), "Comparing with the inputs"):
-        photo, background = (read_photo(run.data.root / host.real), ~read_mask(run.probes / "paste-masks" / host.image))
+        photo, background = read_photo(run.data.root / host.real), ~read_mask(run.probes / "paste-masks" / host.image)
         reference = lpips.features(photo[None])
         for entry in (entry for entry in entries if entry.model != FLOOR):
             output = read_photo(entry.folder / "translations" / host.image)

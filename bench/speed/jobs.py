@@ -79,11 +79,9 @@ def training(bench: Bench) -> Iterator[Timing]:
 
 def scoring(bench: Bench) -> Iterator[Timing]:
     """Ten stand-in models, each of which undoes a different share of the composites' error."""
-    data = (
-        bench.data
-        if bench.device.type == "cuda"
-        else prepare(bench.source, bench.scratch / "few", size=bench.data.size, limit=25)
-    )
+    data = bench.data
+    if bench.device.type == "cpu":  # where the baseline takes too long on a whole set
+        data = prepare(bench.source, bench.scratch / "few", size=data.size, limit=25)
     run, test = Run.begin(bench.scratch / "run", data, {}), list(data.composites("test").itertuples())
     entries = [Entry(folder=run.root / str(n), model=str(n), track="harmonization") for n in range(SCORED_MODELS)]
     pairs: list[list[tuple[Path, Path]]] = [[] for _ in entries]
@@ -129,9 +127,8 @@ def harmonizing(bench: Bench) -> Iterator[Timing]:
     """The set's photos, enlarged and given a sensor's noise, against OpenCV on as many threads as we use."""
     images, masks, out = (bench.scratch / name for name in ("large", "large-masks", "large-out"))
     noise = stream(SEED).integers(0, 7, (*LARGE_SHAPE, 3), np.uint8)
-    for number, leaf in enumerate(
-        bench.data.all_leaves.sample(LARGE_PHOTOS, replace=True, random_state=SEED).itertuples()
-    ):
+    leaves = bench.data.all_leaves.sample(LARGE_PHOTOS, replace=True, random_state=SEED)
+    for number, leaf in enumerate(leaves.itertuples()):
         photo, mask = bench.data.read(leaf)
         write_image(images / f"{number}.jpg", cv2.add(resize(photo, *LARGE_SHAPE), noise))
         write_image(masks / f"{number}.png", resize(mask, *LARGE_SHAPE))

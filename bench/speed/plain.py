@@ -1,5 +1,6 @@
 """The baselines: the same networks and metrics, run as their authors and libraries run them."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
@@ -13,7 +14,6 @@ from torch.utils.data import DataLoader
 
 from bench.parallel import WORKERS, chunked
 from bench.training.feed import Feed
-from bench.training.step import recipe_of
 from models.method import Batch, Losses, Method, Scale
 from models.pretrained import INCEPTION, WEIGHTS, fetch, vgg_stages
 
@@ -39,7 +39,6 @@ def plain_batches(feed: Feed, size: int) -> Iterator[Batch]:
 
 def plain_step(kind: type[Method], scale: Scale, device: torch.device, seed: int = 0) -> Callable[[Batch], Losses]:
     """Eager, float32, the default Adam, and the default layout, in which every layer is PyTorch's stock one."""
-    recipe_of(kind)
     torch.manual_seed(seed)
     method = kind(scale)
     for optimizer in method.start_training():
@@ -51,8 +50,6 @@ def plain_step(kind: type[Method], scale: Scale, device: torch.device, seed: int
 
 def stock_lpips() -> nn.Module:
     """The `lpips` package's own network, with the VGG weights that torchvision would download."""
-    import warnings
-
     import lpips
 
     with warnings.catch_warnings(action="ignore"):

@@ -85,9 +85,8 @@ def match_outlines(host: np.ndarray, donor: np.ndarray, mirror: bool | None = No
     points = donor[::-1] if mirror else donor
     own, shape = host - host.mean(), (points - points.mean()).conj() if mirror else points - points.mean()
     overlap = np.abs(np.fft.ifft(np.fft.fft(shape) * np.fft.fft(own).conj()))
-    return np.roll(points, -overlap.argmax()), float(
-        overlap.max() / (np.linalg.norm(shape) * np.linalg.norm(own) + 1e-9)
-    )
+    likeness = overlap.max() / (np.linalg.norm(shape) * np.linalg.norm(own) + 1e-9)
+    return np.roll(points, -overlap.argmax()), float(likeness)
 
 
 def _spline(target: np.ndarray, source: np.ndarray, mirror: bool | None) -> np.ndarray:

@@ -67,9 +67,8 @@ def train(
                 continue
 
             began = time.perf_counter()
-            means = dict(
-                zip(step.loss_names, torch.stack(recent).mean(0).tolist(), strict=True)
-            )  # waits for the device
+            losses = torch.stack(recent).mean(0).tolist()  # waits for the device
+            means = dict(zip(step.loss_names, losses, strict=True))
             progress.seconds += time.perf_counter() - began
             if bad := [name for name, value in means.items() if not math.isfinite(value)]:
                 raise DivergedError(f"diverged: its {bad[0]} loss is not finite by step {progress.steps}")

@@ -94,19 +94,14 @@ class Editor:
 
     def _view(self, review: Review) -> list[Any]:
         photo, mask = _photo(self.store.photos / review.source), review.history[-1]
-        record, waiting = (
-            self.store.records[review.source],
-            sum(x["status"] == "doubtful" for x in self.store.records.values()),
-        )
+        record = self.store.records[review.source]
+        waiting = sum(x["status"] == "doubtful" for x in self.store.records.values())
         status = (
             f"{review.place + 1} of {len(review.queue)}: {review.source} is {record['status']}, with confidence "
             f"{record['confidence']:.2f}. Doubtful masks left: {waiting}."
         )
-        return [
-            review,
-            outlined(np.where(mask[..., None], photo, photo // 2), mask, (255, 255, 255)),
-            look.notice(status),
-        ]
+        dimmed = np.where(mask[..., None], photo, photo // 2)
+        return [review, outlined(dimmed, mask, (255, 255, 255)), look.notice(status)]
 
 
 def masks_tab(store: MaskStore | None, on_open: Callable[..., Any]) -> None:
@@ -123,10 +118,8 @@ def masks_tab(store: MaskStore | None, on_open: Callable[..., Any]) -> None:
             status = gr.HTML(elem_id="mask-status")
             gr.Markdown("Click outside the mask to add a region, and inside it to remove one.")
             with gr.Row():
-                accept, reject = (
-                    gr.Button("Accept", variant="primary", min_width=110),
-                    gr.Button("Reject", min_width=110),
-                )
+                accept = gr.Button("Accept", variant="primary", min_width=110)
+                reject = gr.Button("Reject", min_width=110)
             with gr.Row():
                 undo, clear, back, skip = (
                     gr.Button(x, size="md", min_width=70) for x in ("Undo", "Clear", "Back", "Skip")

@@ -44,7 +44,6 @@ def organiser_app(folder: Path | None, masks: Path | None) -> gr.Blocks:
             with gr.Tab("Blind test") as tab:
                 blind_tab(run, tab)
             with gr.Tab("Masks", id="masks") as tab:
-                masks_tab(
-                    maskstore.MaskStore(masks) if masks else None, app.load if opens_on == "masks" else tab.select
-                )
+                store = maskstore.MaskStore(masks) if masks else None
+                masks_tab(store, app.load if opens_on == "masks" else tab.select)
     return app
