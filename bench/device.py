@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import psutil
 import torch
 from torch import Tensor, nn
 
@@ -64,6 +65,26 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max = -1, -4  # from malloc.h
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def free_memory(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+
+
+@contextmanager
+def memory_ceiling(device: torch.device) -> Iterator[None]:
+    """Linux grants more memory than it has, and then kills the process. In this block the allocation fails instead."""
+    if device.type != "cpu" or not psutil.LINUX:
+        yield
+        return
+    process = psutil.Process()
+    soft, hard = process.rlimit(psutil.RLIMIT_DATA)
+    ceiling = process.memory_info().data + free_memory(device) + psutil.swap_memory().free
+    process.rlimit(psutil.RLIMIT_DATA, (ceiling if soft == psutil.RLIM_INFINITY else min(soft, ceiling), hard))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_DATA, (soft, hard))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from bench.device import hardware
+from bench.device import hardware, memory_ceiling
 from bench.files import sweep, write_text
 from bench.metrics.efficiency import latency_ms
 from bench.registry import method_class
@@ -68,7 +68,8 @@ class Job:
 def execute(job: Job, device: torch.device) -> Entry:
     """A failure becomes the entry's error, so that the other jobs go on."""
     try:
-        outcome = _produce(job, Run.open(job.root), device)
+        with memory_ceiling(device):
+            outcome = _produce(job, Run.open(job.root), device)
         (job.folder / "error.txt").unlink(missing_ok=True)
     except Exception as error:
         write_text(job.folder / "error.txt", traceback.format_exc())

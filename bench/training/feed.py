@@ -6,7 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
@@ -14,7 +13,7 @@ from bench.data.classes import ClassPair
 from bench.data.images import read_photo
 from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
-from bench.device import to_input
+from bench.device import free_memory, to_input
 from bench.parallel import ahead
 from bench.seeds import stream
 from models.method import Batch, Recipe
@@ -92,7 +91,3 @@ class Feed:
         steps = itertools.count(first_step)
         for parts in map(gather, steps) if self.resident else ahead(gather, steps):
             yield Batch(*(to_input(part, self.device) for part in parts))
-
-
-def free_memory(device: torch.device) -> int:
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available

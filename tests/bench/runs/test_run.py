@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -109,6 +110,19 @@ def test_a_failing_model_gets_an_error_row_and_the_others_finish(tiny_set, tmp_p
     assert table["fmse"].notna().to_dict() == {"composite": True, "dovenet": False, "rainnet": False}
     assert "too few photos" in (tmp_path / "leaderboard.md").read_text()
     assert not run(tiny_set.root, tmp_path, models=models, **RUN).failures
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux kills a process for memory that it has granted")
+def test_a_model_that_outgrows_the_machine_bit_by_bit_gets_an_error_row(tiny_set, tmp_path, monkeypatch):
+    def hoard(*_):  # it never touches the memory, so it does no harm if it is granted
+        pieces = (psutil.virtual_memory().total + psutil.swap_memory().total) // 2**28 + 16
+        return [torch.empty(2**28, dtype=torch.uint8) for _ in range(pieces)]
+
+    monkeypatch.setattr(METHODS["leaftone"], "step", hoard)
+    before = psutil.Process().rlimit(psutil.RLIMIT_DATA)
+    table = rows(run(tiny_set.root, tmp_path, models=["leaftone", "composite"], **RUN), "harmonization")
+    assert table["error"].fillna("").to_dict() == {"composite": "", "leaftone": "ran out of memory"}
+    assert psutil.Process().rlimit(psutil.RLIMIT_DATA) == before
 
 
 def test_a_killed_run_ends_as_an_unbroken_one(tiny_set, tmp_path):
