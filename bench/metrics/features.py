@@ -22,6 +22,7 @@ from bench.parallel import ahead, chunked
 from bench.seeds import derive
 from models.pretrained import INCEPTION, WEIGHTS, fetch
 
+FEATURES = 2048
 ORIGINAL = "inception-2015"
 _ORIGINAL_DIGEST = "6726825d"  # the start of its file's SHA-256
 
@@ -61,7 +62,7 @@ class Inception:
             return np.load(stored)
         chunks = chunked(paths, 64 if self.device.type == "cuda" else 4)
         batches = ahead(lambda chunk: np.stack([read_photo(path) for path in chunk]), chunks)
-        features = np.concatenate([np.empty((0, 2048), np.float32), *map(self, batches)])
+        features = np.concatenate([np.empty((0, FEATURES), np.float32), *map(self, batches)])
         if stored:
             with atomic(stored) as temporary:
                 np.save(temporary, features)

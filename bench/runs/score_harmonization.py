@@ -1,6 +1,5 @@
 """Scores harmonizers against the real photos. All are scored together, so each photo's features serve them all."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ from bench.data.images import read_photo
 from bench.data.masks import read_mask
 from bench.files import write_record
 from bench.metrics.distribution import fid
-from bench.metrics.features import Inception
+from bench.metrics.features import FEATURES, Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim, symptoms_kept
-from bench.parallel import ahead
+from bench.parallel import ahead, chunked
 from bench.runfolder import Entry, Run
 from bench.synthesis.paste import core
 from bench.tables import write_csv
@@ -34,22 +33,25 @@ def score_harmonizers(run: Run, entries: list[Entry], inception: Inception, lpip
         real = read_photo(data.root / item[0])
         return real, [scored for row in item[1].itertuples() for scored in _pixel_scores(data.root, row, real, entries)]
 
-    rows, features, real_features = defaultdict(list), defaultdict(list), []
+    # Allocated at once: small arrays that were kept one by one would pin the heap between the networks' large ones.
+    real_features, *others = np.empty((1 + len(entries), len(test), FEATURES), np.float32)
+    features = dict(zip((entry.folder for entry in entries), others, strict=True))
+    rows: dict[Path, list[dict[str, Any]]] = {entry.folder: [] for entry in entries}
     for real, scored in track(ahead(read, photos), "Scoring harmonizers", len(photos)):
-        reference = lpips.features(real[None])
-        real_features += [inception(real[None])[0]] * (len(scored) // len(entries))
-        for start in range(0, len(scored), count):
-            folders, scores, outputs = zip(*scored[start : start + count], strict=True)
+        reference, done = lpips.features(real[None]), len(rows[entries[0].folder])
+        real_features[done : done + len(scored) // len(entries)] = inception(real[None])
+        for chunk in chunked(scored, count):
+            folders, scores, outputs = zip(*chunk, strict=True)
             batch = np.stack(outputs)
             deep = zip(folders, scores, lpips.distances(batch, reference), inception(batch), strict=True)
             for folder, row, distance, feature in deep:
+                features[folder][len(rows[folder])] = feature
                 rows[folder].append(row | {"lpips": distance})
-                features[folder].append(feature)
 
     for entry in entries:
         write_csv(entry.folder / "scores" / "harmonization.csv", pd.DataFrame(rows[entry.folder]))
         _score_probes(run, entry)
-        distance = fid(np.stack(features[entry.folder]), np.stack(real_features))
+        distance = fid(features[entry.folder], real_features)
         write_record(entry.folder / "scores" / f"{STAGE}.json", {"fid": distance})
 
 
