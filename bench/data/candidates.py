@@ -10,6 +10,7 @@ from bench.data.images import to_lab
 from bench.data.masks import depth_inside
 
 MASK_SIDE = 128
+CONFIDENT = 0.6  # a mask below this is doubtful, and is not used unless someone accepts it
 MIN_AREA, MAX_AREA = 0.003, 0.9  # shares of the photo
 
 

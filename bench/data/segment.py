@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.console import say, track
+from bench.data.candidates import CONFIDENT
 from bench.data.hub import local_folder
 from bench.data.images import read_photo, resize, upright_shape, write_image
 from bench.data.maskstore import RECORD, USABLE, MaskStore
@@ -18,7 +19,6 @@ from bench.errors import UserError
 from bench.files import claim, fingerprint, read_record, require_same, write_record
 from bench.parallel import ahead
 
-CONFIDENT = 0.6
 SHEET_PHOTOS, SHEET_SIDE = 96, 160
 
 

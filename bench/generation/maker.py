@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.data.candidates import CONFIDENT
 from bench.data.images import fit, read_photo
 from bench.data.masks import bounds
 from bench.data.segmenter import enlarge, segmenter
@@ -38,8 +39,9 @@ class Specimen:
         path, pixels = Path(photo), read_photo(Path(photo))
         if mask:
             return cls(pixels, max(Photo.with_mask(path, Path(mask)).leaves(), key=np.sum))
-        if not (found := segmenter(pick_device()).leaves(pixels)):
-            raise UserError(f"No leaf was found in {path}. Give it a mask.")
+        found = segmenter(pick_device()).leaves(pixels)
+        if not found or found[0].confidence < CONFIDENT:
+            raise UserError(f"No clear, whole leaf was found in {path}. Give it a mask, or use another photo.")
         return cls(pixels, enlarge(found[0].logits, pixels.shape[:2]))
 
     @cached_property

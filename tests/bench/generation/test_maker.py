@@ -105,6 +105,12 @@ def test_a_change_carried_to_full_size_is_the_same_change_and_stays_sharp():
     assert np.array_equal(harmonizer("composite")(photo, mask), photo)
 
 
+def test_a_doubtful_automatic_mask_makes_no_specimen(tmp_path):
+    write_image(tmp_path / "wall.png", np.full((64, 80, 3), (150, 90, 80), np.uint8))
+    with pytest.raises(bench.UserError, match=r"wall\.png\. Give it a mask"):
+        bench.Specimen.open(tmp_path / "wall.png")
+
+
 def test_the_documented_python_calls_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_image(tmp_path / "diseased.jpg", leaf(1, diseased=True).photo)
