@@ -60,7 +60,7 @@ def run(
     minutes: Annotated[float | None, Option(help="Training time for each model.")] = None,
     steps: Annotated[int | None, Option(help="Training steps for each model, in place of minutes.")] = None,
     epochs: Annotated[float | None, Option(help="Epochs for each model, in place of minutes.")] = None,
-    ablation_steps: Annotated[int | None, Option(min=1, help="Default: the full model's in --minutes.")] = None,
+    ablation_steps: Annotated[int | None, Option(min=1, help="Default: as many as fit in --minutes.")] = None,
     seeds: Annotated[str, Option(help="Train each model once for each, as in 1,2,3.")] = "42",
     ablation_seeds: Annotated[str, Option(help="The ablations' own seeds. Default: --seeds.")] = "",
     source_class: Annotated[str | None, Option(help="The healthy class of the translation track.")] = None,
