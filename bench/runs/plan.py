@@ -86,7 +86,8 @@ def ablation_jobs(
     ]
 
 
-def announce(run: Run, jobs: list[Job], profile: Profile, device: torch.device, at_once: int) -> None:
+def announce(run: Run, jobs: list[Job], profile: Profile, device: torch.device, at_once: int | None) -> None:
+    """`at_once` is how many jobs run together: None for a cluster, whose workers may not have come yet."""
     say(f"\nPlan: {profile.name} profile, {run.data.size} px, on {device} ({hardware(device)}), in {run.root}", "bold")
     if run.pair:
         say(f"  Translation: {run.pair.source} → {run.pair.target}. Change it with --source-class and --target-class.")
@@ -100,9 +101,10 @@ def announce(run: Run, jobs: list[Job], profile: Profile, device: torch.device, 
         listed = (f"{name} ×{names.count(name)}" if names.count(name) > 1 else name for name in dict.fromkeys(names))
         say(f"  {state}: {', '.join(listed)}")
     if pending := [job for job in jobs if not job.done]:
-        training = _training_seconds(run, [job for job in pending if job.trains], device) / min(at_once, len(pending))
-        rest = _scoring_seconds(run, pending, device)
-        say(f"  Expected time: about {duration(training + rest)}, of which {duration(training)} is training.\n")
+        training = _training_seconds(run, [job for job in pending if job.trains], device)
+        training /= min(at_once or 1, len(pending))
+        total, shared = training + _scoring_seconds(run, pending, device), "" if at_once else ", on a single worker"
+        say(f"  Expected time{shared}: about {duration(total)}, of which {duration(training)} is training.\n")
 
 
 def _training_seconds(run: Run, jobs: list[Job], device: torch.device) -> float:

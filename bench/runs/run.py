@@ -90,7 +90,7 @@ def run(
             budget = Budget(ablation_steps, "steps") if ablation_steps else plan.ablation_budget(current, preset, on)
             current = Run.begin(out, prepared, {f"ablation_{budget.unit}": budget.amount})
             jobs += plan.ablation_jobs(current, names, ablation_seeds or seeds, preset, budget, jobs)
-        plan.announce(current, jobs, preset, on, slots(on))
+        plan.announce(current, jobs, preset, on, None if scheduler else slots(on))
 
         inception = Inception(on, fid_network)
         if pending := [job for job in jobs if not job.done]:
