@@ -43,15 +43,18 @@ def _tested(claim: str, model: Model, rival: Model, column: Column) -> Iterator[
         found = difference(own, other)
         figures = {"score": own.value, "rival_score": other.value, "difference": found.value}
         figures |= {"difference_low": found.low, "difference_high": found.high}
-        notes = ["one seed, so it speaks of these weights alone"] * (min(len(own.seeds), len(other.seeds)) < 2)
+        one_seed = min(len(own.seeds), len(other.seeds)) < 2
+        verdict = "holds" if found.high < 0 else "fails" if found.low > 0 else "undecided"
+        notes = ["one seed cannot tell a method from its luck in training"] * one_seed
         notes += ["far short of the recipe"] * (model.short_of_recipe or rival.short_of_recipe)
         yield {
             "claim": claim,
             "metric": column.heading,
-            "verdict": "holds" if found.high < 0 else "fails" if found.low > 0 else "undecided",
+            "verdict": "undecided" if one_seed else verdict,
             "model": model.name,
             "rival": rival.name,
             **{key: value * column.scale for key, value in figures.items()},
             "p_value": found.p,
+            "budget": model.scored[0].budget,
             "note": "; ".join(notes),
         }

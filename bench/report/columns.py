@@ -99,7 +99,7 @@ LAYOUTS = {
     "claims": Layout(
         "The study’s claims",
         "Each claim expects the model to score below its rival, at this run's budget. It holds or fails if the "
-        "interval of their difference, over test photos and seeds, excludes 0. The GAN is the one with the best KID.",
+        "interval of their difference, over test photos and several seeds, excludes 0. The GAN is the best by KID.",
         (
             Column("claim", "Claim"),
             Column("metric", "Metric"),

@@ -30,9 +30,15 @@ def test_a_verdict_needs_a_difference_beyond_the_spread_of_seeds(tmp_path):
     assert set(table["note"]) == {""}
 
 
+def test_one_seed_decides_nothing(tmp_path):
+    table = claims_table([model(tmp_path, "unet-se", [0]), model(tmp_path, "unet", [500])], [])
+    assert table[["verdict", "difference"]].to_numpy().tolist() == [["undecided", pytest.approx(-500, abs=1e-3)]]
+
+
 def test_the_claim_on_gans_is_tested_on_kid_and_says_how_little_it_rests_on(finished):
     (row,) = finished.tables["claims"].to_dict("records")
     kid = 1000 * finished.tables["translation"].set_index("model")["kid"]
     assert (row["model"], row["rival"]) == ("improved-dovenet", "cyclegan")
     assert row["difference"] == pytest.approx(kid["improved-dovenet"] - kid["cyclegan"], abs=1e-3)
+    assert row["verdict"] == "undecided"
     assert "one seed" in row["note"] and "far short" in row["note"]
