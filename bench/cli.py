@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -307,7 +308,7 @@ def create_study(
 
     names = [name.strip() for name in models.split(",") if name.strip()]
     create_study(run, out, models=names, track=track, count=count, size=size, seed=seed)
-    print(f"Serve it to raters with: python -m bench app --study {out}")
+    print(f"Serve it to raters with: python -m bench app --study {shlex.quote(str(out))}")
 
 
 @study_cli.command("report")

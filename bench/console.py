@@ -31,5 +31,5 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
 
 def duration(seconds: float) -> str:
     if seconds < 90:
-        return f"{seconds:.3g} s"
-    return f"{seconds / 60:.3g} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+        return f"{seconds:.2g} s"
+    return f"{seconds / 60:.2g} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"

@@ -1,6 +1,7 @@
 """Photos to a prepared set."""
 
 import os
+import shlex
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -155,5 +156,8 @@ def describe(data: PreparedSet) -> None:
         say(f"  Composites: {len(data.manifest)}" + (f"; rejected after every redraw: {lost}" if lost else ""))
     for name, reason in data.summary["set_aside"].items():
         say(f"  Set aside {name}: {reason}", "yellow")
+    folder = shlex.quote(os.path.normpath(data.root / (data.masks or AUTO_MASKS)))
     if any("doubtful" in reason for reason in data.summary["set_aside"].values()):
-        say(f"  Review doubtful masks with: python -m bench app --masks {data.root / (data.masks or AUTO_MASKS)}")
+        say(f"  Review doubtful masks with: python -m bench app --masks {folder}")
+    if not data.masks and (data.root / AUTO_MASKS).exists():
+        say(f"  Other commands reuse these masks, and your review of them, if you add: --masks {folder}")

@@ -1,6 +1,7 @@
 """`segment`: automatic leaf masks for a folder of photos."""
 
 import os
+import shlex
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,8 @@ def segment(photos: str | Path, out: str | Path, *, leaves: int = 1, device: str
     say(", ".join(f"{count} {status}" for status, count in table["status"].value_counts().items()), "bold")
     for row in table[table["status"] == "unreadable"].itertuples():
         say(f"  Set aside {row.source}: {row.reason}", "yellow")
-    say(f"Look at {store.root / 'contact-sheet.jpg'}, or review them with: python -m bench app --masks {store.root}")
+    sheet, folder = store.root / "contact-sheet.jpg", shlex.quote(str(store.root))
+    say(f"Look at {sheet}, or review them with: python -m bench app --masks {folder}")
     return table
 
 

@@ -64,7 +64,7 @@ def _print_notes(names: pd.Series, notes: pd.Series) -> None:
         style = "red" if note.startswith("failed") else "yellow"
         about = parts.index[parts == note].unique()
         listed = "every row" if len(about) == names.nunique() > 1 else ", ".join(about)
-        say(f"  {note[0].upper()}{note[1:]}: {listed}", style)
+        say(f"  {note[0].upper()}{note[1:]} ({listed})", style)
 
 
 def escape(text: str) -> str:

@@ -13,7 +13,7 @@ from bench.files import claim, fingerprint
 from bench.metrics.features import Inception, network_name
 from bench.registry import METHODS, method_class
 from bench.report.build import Report, report
-from bench.runfolder import Run, run_folder
+from bench.runfolder import Entry, Run, run_folder
 from bench.runs import plan
 from bench.runs.probes import make_probes
 from bench.runs.profiles import Profile, profile_named
@@ -97,14 +97,20 @@ def run(
             _fetch_scorers(inception)
             make_probes(current)
         for entry in run_jobs(pending, on, scheduler):
-            if entry.error:
-                say(f"✗ {entry.model}: {entry.error}", "red")
-            else:
-                trained = f", seed {entry.seed}: {entry.images_seen:,} images in {duration(entry.train_seconds or 0)}"
-                say(f"✓ {entry.model}{trained if entry.images_seen else ''}")
+            _report_progress(entry)
         score_entries(current, inception)
         measure_efficiency(current, (job.model for job in jobs), on)
         return report([out], only_if_changed=True)
+
+
+def _report_progress(entry: Entry) -> None:
+    name = entry.model + (" as an ablation" if entry.track != method_class(entry.model).track else "")
+    if entry.error:
+        say(f"✗ {name}: {entry.error}", "red")
+    elif seen := entry.images_seen:
+        say(f"✓ {name}, seed {entry.seed}: {seen:,} image{'s' * (seen > 1)} in {duration(entry.train_seconds or 0)}")
+    else:
+        say(f"✓ {name}")
 
 
 def _with_budget(preset: Profile, **amounts: float | None) -> Profile:
