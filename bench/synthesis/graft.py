@@ -18,7 +18,7 @@ from bench.data.masks import bounds, depth_inside
 from bench.device import to_input, to_photos
 from bench.errors import UserError
 from bench.seeds import stream
-from bench.synthesis.lesions import Lesions, find_lesions, long_axis
+from bench.synthesis.lesions import Lesions, find_lesions, long_axis, smooth_step
 from bench.synthesis.paste import edge_width
 from models.method import Method
 
@@ -28,6 +28,7 @@ MAX_COVER = 0.35  # share of the leaf
 VISIBLE = 8.0  # colour difference, ΔE
 MIN_VISIBLE_SHARE = 0.002  # of the leaf
 MIN_HUE_SLOPE = 0.2  # b over a: any bluer, and a pinkish-brown lesion looks purple
+NOT_TISSUE = (2.0, 6.0)  # Lab a
 TINT = 2.0  # deviation of a random tint in Lab, so that a few donors' cameras leave no signature
 STRETCH = 0.15  # deviation of each lesion's random distortion
 ATTEMPTS = 12
@@ -51,6 +52,8 @@ def graft(
     stride = max(1, len(depth) // 32)
     sample = host[box][::stride, ::stride][depth[::stride, ::stride] > 0]
     green = np.median(to_lab(sample) if len(sample) else before, 0)
+    if green[1] < 0:  # on a green leaf, what is red is a finger or soil that the mask took in
+        opacity *= 1 - smooth_step(before[:, 1], *NOT_TISSUE)
     # Chroma follows the host camera's saturation halfway, and falls in the host's shadows.
     vividness = np.clip(np.hypot(*green[1:]) / (np.hypot(*lesions.green[1:]) + 1), 0.5, 1.5) ** 0.5
     shade = ((before[:, 0] + 16) / (green[0] + 16)).clip(0.3, 1.15)

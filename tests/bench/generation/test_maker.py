@@ -105,6 +105,16 @@ def test_a_change_carried_to_full_size_is_the_same_change_and_stays_sharp():
     assert np.array_equal(harmonizer("composite")(photo, mask), photo)
 
 
+@given(st.integers(0, 99))
+def test_no_lesion_goes_on_a_thumb_that_the_mask_took_in(seed):
+    host = leaf(2)
+    thumb = host.mask & (np.arange(256) > 128)
+    host.photo[thumb] = 205, 150, 135
+    made = bench.graft_lesions(leaf(1, diseased=True), host, seed)
+    assert np.abs(made.photo[thumb].astype(int) - host.photo[thumb]).max() <= 1
+    assert not made.lesion_mask[thumb].any()
+
+
 def test_a_doubtful_automatic_mask_makes_no_specimen(tmp_path):
     write_image(tmp_path / "wall.png", np.full((64, 80, 3), (150, 90, 80), np.uint8))
     with pytest.raises(bench.UserError, match=r"wall\.png\. Give it a mask"):
