@@ -11,12 +11,11 @@ import pandas as pd
 
 from bench.data.classes import ClassPair, healthy_for, is_healthy
 from bench.errors import UserError
-from bench.generation.maker import Made, Specimen, make_one, translate, wants_graft
+from bench.generation.maker import ATTEMPTS, Made, Specimen, graft_lesions, paste_leaf, translate, wants_graft
 from bench.seeds import stream
 from bench.synthesis.paste import suitability
 from bench.training.predict import Predictor
 
-ATTEMPTS = 20
 SURVEYED_DONORS = 15
 CACHE_BYTES = 2**29
 
@@ -91,7 +90,10 @@ class Generator:
             donor = donors[0] if grafts else max(donors, key=lambda x: suitability(self.specimen(x).mask, host.mask))
             if donor.source == row.source:
                 continue
-            made = make_one(self.specimen(donor), host, grafts, self.model, rng)
+            if grafts:
+                made = graft_lesions(self.specimen(donor), host, rng)
+            else:
+                made = paste_leaf(self.specimen(donor), host, self.model, mirror=bool(rng.integers(2)))
             if made.survived:
                 return Result(made, row.source, donor.source, dropped)
         return None

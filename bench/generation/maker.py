@@ -1,5 +1,6 @@
 """Makes one diseased image from a donor and a host. `generate`, `utility`, the blind test and the app share it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from bench.training.predict import Predictor
 
 MODES = ("mix", "lesion", "leaf")
 LESION_SHARE = 0.75  # of the mix, for a disease that makes lesions
+ATTEMPTS = 20  # at one image
 MIN_SYMPTOMS = 0.7
 MAX_HUE_SHIFT = 15.0  # degrees
 JUDGED_SIDE = 96  # of the leaf, while its symptoms are measured
@@ -94,10 +96,17 @@ def wants_graft(mode: str, diffuse: bool, rng: np.random.Generator) -> bool:
     return mode == "lesion" or (mode == "mix" and not diffuse and rng.random() < LESION_SHARE)
 
 
-def make_one(donor: Specimen, host: Specimen, grafts: bool, harmonizer: Predictor, rng: np.random.Generator) -> Made:
-    if grafts:
-        return graft_lesions(donor, host, rng)
-    return paste_leaf(donor, host, harmonizer, mirror=bool(rng.integers(2)))
+def variations(donor: Specimen, host: Specimen, mode: str, harmonizer: Predictor, seed: int) -> Iterator[Made]:
+    """Different images of one pair that kept their symptoms. Grafts hardly run out, but a leaf fits only two ways."""
+    rng, mirrors, failures = np.random.default_rng(seed), [True, False], 0
+    while failures < ATTEMPTS:
+        if wants_graft(mode, donor.lesions.diffuse, rng):
+            made: Made | None = graft_lesions(donor, host, rng)
+        else:
+            made = paste_leaf(donor, host, harmonizer, mirror=mirrors.pop()) if mirrors else None
+        failures = 0 if made and made.survived else failures + 1
+        if made and made.survived:
+            yield made
 
 
 def check_mode(mode: str) -> str:

@@ -1,13 +1,14 @@
 """The Generate tab: two uploaded photos to a gallery of new images. It needs no run."""
 
 import shutil
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
-import numpy as np
 
 from bench.data.images import SUFFIXES, fit
 from bench.data.sheets import outlined
@@ -60,21 +61,28 @@ def _batch(donor: "Specimen", host: "Specimen", label: str, mode: str, count: in
     """The first few images, and a zip file of them all with their masks and annotations."""
     from bench.generation.choice import harmonizer
     from bench.generation.export import write_indexes, write_one
-    from bench.generation.maker import make_one, wants_graft
+    from bench.generation.maker import variations
 
-    leaftone, rng = harmonizer(), np.random.default_rng(seed)
     folder, tiles, items = Path(mkdtemp(dir=look.cache())) / "generated", list[Tile](), []
-    for number in range(1, count + 1):
-        grafts = wants_graft(mode, donor.lesions.diffuse, rng)
-        made = next((x for _ in range(5) if (x := make_one(donor, host, grafts, leaftone, rng)).survived), None)
-        if made:
-            items.append(write_one(folder, made, label, [label], number, ".png"))
-            if len(tiles) < SHOWN_IMAGES:
-                tiles.append(_tile(f"{number}: {made.mode}", made))
+    for number, made in enumerate(islice(variations(donor, host, mode, harmonizer(), seed), count), 1):
+        items.append(write_one(folder, made, label, [label], number, ".png"))
+        if number <= SHOWN_IMAGES:
+            tiles.append(_tile(f"{number}: {made.mode}", made))
     if not items:
         raise UserError("No image kept its symptoms. Try another mode, or a photo in which the disease is clearer.")
+    if len(items) < count:
+        gr.Warning(f"These two photos give only {len(items)} different images. A whole leaf fits in two ways at most.")
     write_indexes(folder, items, [label])
     return tiles, shutil.make_archive(str(folder), "zip", folder)
+
+
+def _warm_up() -> None:
+    """Loads the networks while the user picks the second photo. Whatever fails here is reported when it is needed."""
+    from bench.data.segmenter import segmenter
+    from bench.device import pick_device
+
+    with suppress(OSError):
+        segmenter(pick_device())
 
 
 def generate_tab(run: Run | None) -> None:
@@ -122,5 +130,7 @@ def generate_tab(run: Run | None) -> None:
             contrast = gr.Button("Compare harmonizers")
     download = gr.DownloadButton("Download the batch", visible=False)
     gallery = gr.HTML(elem_id="gallery", min_height=120)
-    make.click(lambda *x: generate(x[:4], *x[4:]), [*files, *settings], [gallery, download], api_visibility="private")
-    contrast.click(lambda *x: compare(x[:4], x[4]), [*files, names], gallery, api_visibility="private")
+    in_turn: dict[str, Any] = {"api_visibility": "private", "concurrency_id": "generate"}
+    gr.on([files[0].upload, files[1].upload], _warm_up, show_progress="hidden", **in_turn)
+    make.click(lambda *x: generate(x[:4], *x[4:]), [*files, *settings], [gallery, download], **in_turn)
+    contrast.click(lambda *x: compare(x[:4], x[4]), [*files, names], gallery, **in_turn)

@@ -61,7 +61,7 @@ def explained(handler: Callable[P, R]) -> Callable[P, R]:
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return handler(*args, **kwargs)
-        except UserError as error:
+        except (UserError, OSError) as error:
             raise gr.Error(str(escape(str(error))), print_exception=False) from error
 
     return wrapper

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import cv2
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 import bench
 from bench.data.images import resize, to_bytes, to_lab, write_image
 from bench.generation.choice import harmonizer
-from bench.generation.maker import Specimen, graft_lesions, paste_leaf
+from bench.generation.maker import Specimen, graft_lesions, paste_leaf, variations
 from bench.metrics.pixel import mse
 from bench.runs.probes import relit
 from bench.synthesis.paste import core, grown, warp_leaf
@@ -113,6 +115,12 @@ def test_no_lesion_goes_on_a_thumb_that_the_mask_took_in(seed):
     made = bench.graft_lesions(leaf(1, diseased=True), host, seed)
     assert np.abs(made.photo[thumb].astype(int) - host.photo[thumb]).max() <= 1
     assert not made.lesion_mask[thumb].any()
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("leaf", 2), ("mix", 30), ("lesion", 30)])
+def test_one_pair_never_gives_the_same_image_twice(mode, expected):
+    made = list(islice(variations(leaf(1, diseased=True), leaf(2), mode, harmonizer("composite"), 0), 30))
+    assert len({x.photo.tobytes() for x in made}) == len(made) == expected
 
 
 def test_a_doubtful_automatic_mask_makes_no_specimen(tmp_path):
