@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import secrets
+import signal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,6 +42,7 @@ def serve(
     code = access_code(host, share, code)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.pop("GRADIO_ALLOWED_PATHS", None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cache, with its uploads, is removed
     # Gradio serves all of its cache, which apps share by default: the raters' server must not see the organiser's.
     with TemporaryDirectory(prefix="leafbench-") as cache:
         os.environ["GRADIO_TEMP_DIR"] = cache
