@@ -113,5 +113,5 @@ def _grids(runs: list[Run], collection: Collection) -> dict[str, Grid]:
             if track == "translation":
                 grids[track] = [("healthy input", real), *grid]
             else:
-                grids[track] = [("input", run.data.paths(cases["composite"])), *grid, ("real photo", real)]
+                grids[track] = [("input", run.data.paths(cases["composite"])), ("real photo", real), *grid]
     return grids

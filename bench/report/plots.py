@@ -71,10 +71,11 @@ def loss_curves(curves: Mapping[str, pd.DataFrame]) -> Figure:
     figure, panels = _panels(len(curves), 4, (3.0, 2.2) if len(curves) > 1 else (6, 3.5))
     for axes, (name, curve) in zip(panels, curves.items(), strict=True):
         losses = curve.drop(columns=["step", "seconds"])
-        axes.plot(curve["step"], losses, linewidth=1, label=list(losses))
+        axes.plot(curve["step"], losses, linewidth=1, marker="." if len(curve) < 10 else "", label=list(losses))
         axes.set(title=plain(name), xlabel="step")
-        axes.set_yscale("log" if (losses > 0).all(axis=None) else "symlog")
-        axes.minorticks_off()
+        if losses.abs().max(axis=None) > 20 * (typical := losses.abs().median().min()):  # or the least loss looks flat
+            axes.set_yscale("symlog", linthresh=10 ** math.floor(math.log10(max(typical, 1e-4))))
+            axes.yaxis.set_major_formatter("{x:g}")
         axes.legend(fontsize=7, frameon=False)
     return figure
 
