@@ -1,11 +1,9 @@
-"""Files that survive a kill: atomic writes, versioned records, and folders that one process owns."""
+"""Files that survive a kill: atomic writes, versioned records, hashes, and folders that one process owns."""
 
 import hashlib
 import json
-import re
 import secrets
 import shutil
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -123,13 +121,3 @@ def fingerprint(files: Sequence[Path], names: Sequence[str] = ()) -> str:
     chunks = chunked(files, 64)
     digests = ahead(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
     return hashlib.sha256(b"".join(digests) + ascii(list(names)).encode()).hexdigest()[:16]
-
-
-def tidy(name: str) -> str:
-    """One spelling for names that look the same: macOS stores accents apart, and people leave spaces."""
-    return unicodedata.normalize("NFC", name).strip()
-
-
-def slug(text: str) -> str:
-    """A short file name without underscores, which iHarmony4's loaders split on. It may not be unique."""
-    return re.sub(r"[\W_]+", "-", text).strip("-")[:40] or "x"

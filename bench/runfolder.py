@@ -11,7 +11,8 @@ import pandas as pd
 from bench.data.classes import ClassPair
 from bench.data.prepared import PreparedSet
 from bench.errors import UserError
-from bench.files import read_record, require_same, slug, write_record
+from bench.files import read_record, require_same, write_record
+from bench.names import slug
 from bench.tables import read_csv
 
 RECORD = "run.json"

@@ -12,7 +12,8 @@ from bench.data.sources import UNLABELLED
 from bench.data.split import split_leaves
 from bench.data.twins import thumbnail
 from bench.errors import UserError
-from bench.files import MARKER, slug
+from bench.files import MARKER
+from bench.names import slug
 from bench.parallel import in_parallel
 from bench.seeds import SEED, derive
 from bench.tables import read_csv

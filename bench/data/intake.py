@@ -12,7 +12,7 @@ from bench.data.sources import Photo
 from bench.data.split import split_leaves
 from bench.data.twins import thumbnail
 from bench.errors import UserError
-from bench.files import slug
+from bench.names import slug
 from bench.parallel import in_parallel
 
 MIN_PIXELS = 4  # of a leaf, and of its background, at the set's size

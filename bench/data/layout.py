@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bench.data.images import SUFFIXES
 from bench.errors import UserError
-from bench.files import MARKER, tidy
+from bench.files import MARKER
+from bench.names import tidy
 
 MAX_FILES = 1_000_000
 

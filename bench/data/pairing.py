@@ -11,7 +11,7 @@ from bench.data import annotations
 from bench.data.annotations import Annotation
 from bench.data.layout import Place
 from bench.errors import UserError
-from bench.files import tidy
+from bench.names import tidy
 
 
 def pair_annotations(photos: list[Place], folders: Iterable[list[Place]]) -> dict[str, Annotation]:

@@ -14,7 +14,7 @@ from bench.data.masks import bounds, depth_inside
 from bench.device import has_bfloat16, keep_freed_memory, to_input
 from models.pretrained import SAM, ImagenetNorm, fetch
 
-SIDE = 4 * MASK_SIDE  # half of what SAM was trained at, and over four times as fast
+SIDE = 4 * MASK_SIDE  # 512: half of what SAM was trained at, and over four times as fast
 
 ON_LEAF, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3  # SAM's labels for the points of a prompt
 CENTRE_BOX = np.array([[0.1, 0.1], [0.9, 0.9], [0.5, 0.5]])

@@ -13,7 +13,8 @@ from bench.data.layout import Place, survey
 from bench.data.masks import check_mask, check_shape
 from bench.data.pairing import bare_stem, pair_annotations
 from bench.errors import UserError
-from bench.files import fingerprint, tidy
+from bench.files import fingerprint
+from bench.names import tidy
 from bench.seeds import SEED, derive
 
 UNLABELLED = "leaf"

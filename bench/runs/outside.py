@@ -12,8 +12,9 @@ from bench.data.masks import read_mask
 from bench.data.prepared import PreparedSet
 from bench.device import pick_device
 from bench.errors import UserError
-from bench.files import claim, fingerprint, slug, tidy
+from bench.files import claim, fingerprint
 from bench.metrics.features import Inception, network_name
+from bench.names import slug, tidy
 from bench.parallel import in_parallel
 from bench.registry import METHODS
 from bench.report.build import Report, report

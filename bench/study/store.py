@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from bench.errors import UserError
-from bench.files import FORMAT, read_record, tidy
+from bench.files import FORMAT, read_record
+from bench.names import tidy
 from bench.seeds import stream
 
 RECORD = "study.json"

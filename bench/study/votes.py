@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.errors import UserError
-from bench.files import tidy
+from bench.names import tidy
 from bench.study.store import ANSWERS, QUESTIONS, Study
 from bench.tables import unguard
 

@@ -9,7 +9,7 @@ from typing import Any
 import gradio as gr
 
 from bench.data.prepared import DRAWN_NOTE
-from bench.files import slug
+from bench.names import slug
 from bench.report.page import board
 from bench.runfolder import LOCAL_RUNS, Run
 from bench.study.store import RECORD, Study
