@@ -10,13 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.attention import Gate
-from models.augment import crop_pairs
-from models.convolutions import PartialConv
-from models.layers import InstanceNorm, initialise
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend
-from models.unet import UNet
+from bench.models.attention import Gate
+from bench.models.augment import crop_pairs
+from bench.models.convolutions import PartialConv
+from bench.models.layers import InstanceNorm, initialise
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend
+from bench.models.unet import UNet
 
 CODE = 16
 MARGIN = 0.1
@@ -57,14 +57,14 @@ class GuidedUNet(nn.Module):
         self.code_gain = nn.Parameter(torch.tensor(0.1))
 
     def forward(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The output image and the background's code."""
+        """Return the output image and the background's code."""
         code = self.extractor(image, 1 - mask)
         tiled = (code * self.code_gain.clamp_min(0.001))[..., None, None].expand(-1, -1, *image.shape[2:])
         return self.generator(torch.cat([image, mask, tiled], 1)), code
 
 
 def triplet_losses(*, real: Tensor, output: Tensor, composite: Tensor, background: Tensor) -> Tensor:
-    """The output's leaf joins the real leaf and the background, and both leave the composite's leaf."""
+    """Pull the output's leaf towards the real leaf and the background, and push it from the composite's leaf."""
     to_real = F.triplet_margin_loss(real, output, composite, MARGIN)
     return to_real + F.triplet_margin_loss(output, background, composite, MARGIN)
 
@@ -72,6 +72,7 @@ def triplet_losses(*, real: Tensor, output: Tensor, composite: Tensor, backgroun
 class BargainNet(Method):
     name = "bargainnet"
     recipe = Recipe(batch=1, epochs=200, replayable=True)
+    channels_last = True
     net: GuidedUNet
 
     def build(self, scale: Scale) -> nn.Module:

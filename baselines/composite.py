@@ -2,12 +2,13 @@
 
 from torch import Tensor
 
-from models.method import Method
+from bench.models.method import Method
 
 
 class Composite(Method):
     name = "composite"
     any_size = True
+    channels_last = True
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
         return image

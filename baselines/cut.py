@@ -11,13 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from baselines.cyclegan import CROP
-from models.augment import WHOLE, crop_apart
-from models.layers import full_precision, initialise
-from models.losses import least_squares, least_squares_critic
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend, hold_then_decay
-from models.resnet import ResnetGenerator, patch_discriminator
+from bench.baselines.cyclegan import CROP
+from bench.models.augment import WHOLE, crop_apart
+from bench.models.layers import full_precision, initialise
+from bench.models.losses import least_squares, least_squares_critic
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend, hold_then_decay
+from bench.models.resnet import ResnetGenerator, patch_discriminator
 
 TAPS = (0, 4, 8, 12, 16)  # the padded input, both down convolutions, residual blocks 1 and 5
 PATCHES = 256
@@ -27,7 +27,7 @@ xavier = partial(nn.init.xavier_normal_, gain=0.02)
 
 
 def patch_nce(query: Tensor, key: Tensor) -> Tensor:
-    """Each query must pick the key at its own place among its own image's. Both are (B, patches, C)."""
+    """Compute PatchNCE: each query must match the key at its own position. Both are (B, patches, C)."""
     with full_precision(query):
         query, key = (x / (x.norm(dim=2, keepdim=True) + 1e-7) for x in (query.float(), key.detach().float()))
         logits = query @ key.mT / TEMPERATURE
@@ -38,6 +38,7 @@ class Cut(Method):
     name = "cut"
     track = "translation"
     recipe = Recipe(batch=1, epochs=400, schedule=hold_then_decay, replayable=True)
+    channels_last = True
     net: ResnetGenerator
 
     def build(self, scale: Scale) -> nn.Module:

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.augment import crop_apart
-from models.layers import initialise
-from models.losses import least_squares, least_squares_critic
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend, hold_then_decay
-from models.resnet import ResnetGenerator, patch_discriminator
+from bench.models.augment import crop_apart
+from bench.models.layers import initialise
+from bench.models.losses import least_squares, least_squares_critic
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend, hold_then_decay
+from bench.models.resnet import ResnetGenerator, patch_discriminator
 
 CROP = 256 / 286
 CYCLE_WEIGHT = 10.0
@@ -33,7 +33,7 @@ class ImagePool(nn.Module):
         self.register_buffer("seen", torch.zeros(1, dtype=torch.long))
 
     def forward(self, fakes: Tensor) -> Tensor:
-        """Once the pool is full, each fake is swapped for a stored one half of the time."""
+        """Store the fakes. Once the pool is full, swap each for a stored one half of the time."""
         shown = []
         for fake in fakes.detach().split(1):
             full = self.seen >= len(self.images)
@@ -50,6 +50,7 @@ class CycleGan(Method):
     name = "cyclegan"
     track = "translation"
     recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay, replayable=True)
+    channels_last = True
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(ResnetGenerator(scale))
@@ -66,11 +67,11 @@ class CycleGan(Method):
         return crop_apart(batch, (CROP, CROP), flip=True)
 
     def critic_view(self, image: Tensor, mask: Tensor) -> Tensor:
-        """What a discriminator is shown."""
+        """Return what a discriminator is shown."""
         return image
 
     def extra_losses(self, source: Tensor, fake: Tensor, mask: Tensor) -> Losses:
-        """Further weighted terms of one direction's generator loss."""
+        """Return further weighted terms of one direction's generator loss."""
         return {}
 
     def step(self, batch: Batch) -> Losses:
@@ -84,7 +85,7 @@ class CycleGan(Method):
         return losses
 
     def _direction(self, batch: Batch, there: nn.Module, back: nn.Module, domain: int) -> tuple[Losses, Tensor]:
-        """The weighted generator losses of one direction, and its discriminator's loss."""
+        """Return the weighted generator losses of one direction, and its discriminator's loss."""
         fake, same = there(torch.cat([batch.image, batch.target])).chunk(2)
         critic, shown = self.critics[domain], self.critic_view(fake, batch.mask)
         losses = {

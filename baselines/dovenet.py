@@ -7,13 +7,13 @@ discriminators as one batch, so spectral norm takes fewer power iterations a ste
 
 from torch import nn
 
-from models.adversarial import AdversarialHarmonizer
-from models.attention import Gate
-from models.critics import GlobalCritic, VerificationCritic
-from models.layers import initialise
-from models.method import Recipe, Scale
-from models.optim import hold_then_decay
-from models.unet import UNet
+from bench.models.adversarial import AdversarialHarmonizer
+from bench.models.attention import Gate
+from bench.models.critics import GlobalCritic, VerificationCritic
+from bench.models.layers import initialise
+from bench.models.method import Recipe, Scale
+from bench.models.optim import hold_then_decay
+from bench.models.unet import UNet
 
 
 class DoveNet(AdversarialHarmonizer):

@@ -12,13 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer, RMSprop
 
-from models.augment import crop_apart
-from models.convolutions import HalvingConv
-from models.layers import InstanceNorm, initialise, leaky_relu
-from models.losses import gradient_penalty
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import descend
-from models.unet import UNet
+from bench.models.augment import crop_apart
+from bench.models.convolutions import HalvingConv
+from bench.models.layers import InstanceNorm, initialise, leaky_relu
+from bench.models.losses import gradient_penalty
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import descend
+from bench.models.unet import UNet
 
 CYCLE_WEIGHT = 500.0
 PENALTY_WEIGHT = 10.0
@@ -46,6 +46,7 @@ class DualGan(Method):
     name = "dualgan"
     track = "translation"
     recipe = Recipe(batch=1, epochs=50, epoch_size=min, replayable=True)
+    channels_last = True
 
     def build(self, scale: Scale) -> nn.Module:
         net = UNet(scale, 3, norm=norm, bottleneck_norm=norm, dropout=0.0, kernel=3, outer_kernel=5)

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.augment import crop_pairs
-from models.layers import SLOPE, LayerNorm, initialise, leaky_relu, reflect_conv
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend, hold_then_decay
-from models.regions import fit_mask, paste, region_mean
-from models.resnet import Residual, stem, upsampler
+from bench.models.augment import crop_pairs
+from bench.models.layers import SLOPE, LayerNorm, initialise, leaky_relu, reflect_conv
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend, hold_then_decay
+from bench.models.regions import fit_mask, paste, region_mean
+from bench.models.resnet import Residual, stem, upsampler
 
 BLOCKS = 4
 LIGHT_CODE = 8
@@ -42,7 +42,7 @@ class LightTransfer(nn.Module):
         self.split = nn.Sequential(reflect_conv(channels, 3 * channels, 3), nn.GroupNorm(3, 3 * channels), leaky_relu())
 
     def forward(self, x: Tensor, codes: Tensor, mask: Tensor) -> Tensor:
-        """`codes` is (2, B, 8): the leaf's light, then the background's."""
+        """Relight the features. `codes` is (2, B, 8): the leaf's light, then the background's."""
         light = self.light(codes).float().unflatten(2, (4, -1))[..., None, None]
         intensity, colour = light[:, :, 0], light[:, :, 1:].softmax(2)
         ratio = colour[1] / (colour[0] + 1e-8)
@@ -100,6 +100,7 @@ class Decomposition(nn.Module):
 class Intrinsic(Method):
     name = "intrinsic"
     recipe = Recipe(batch=1, epochs=100, schedule=hold_then_decay, replayable=True)
+    channels_last = True
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(Decomposition(Branch(scale), Branch(scale)))

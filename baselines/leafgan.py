@@ -7,9 +7,9 @@ background weight is the code's 5; the paper gives 10.
 
 from torch import Tensor
 
-from baselines.cyclegan import CycleGan
-from models.augment import crop_apart
-from models.method import Batch, Losses
+from bench.baselines.cyclegan import CycleGan
+from bench.models.augment import crop_apart
+from bench.models.method import Batch, Losses
 
 CROP = 256 / 266
 BACKGROUND_WEIGHT = 5.0

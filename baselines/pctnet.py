@@ -10,13 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.augment import crop_pairs
-from models.layers import initialise
-from models.lighting import relight_leaves
-from models.method import FULL_SIZE, Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend
-from models.pretrained import ImagenetNorm, vgg_stages
-from models.regions import match_moments, paste
+from bench.models.augment import crop_pairs
+from bench.models.layers import initialise
+from bench.models.lighting import relight_leaves
+from bench.models.method import FULL_SIZE, Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend
+from bench.models.pretrained import ImagenetNorm, vgg_stages
+from bench.models.regions import match_moments, paste
 
 NEGATIVES = 5
 MIN_AREA = 1000 / FULL_SIZE**2  # share of the image
@@ -79,7 +79,7 @@ class ParameterNet(nn.Module):
         self.unused_head = nn.Conv2d(widths[1], 3, 1)  # dead in the released model too
 
     def forward(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The output, at the size of the input, and the colour maps."""
+        """Return the output, at the size of the input, and the colour maps."""
         scores = self.normalise(image)
         small = F.interpolate(torch.cat([scores, mask], 1), (self.size, self.size), mode="bilinear", antialias=True)
         features = self._features(small)
@@ -112,7 +112,7 @@ def sobel_magnitude(maps: Tensor) -> Tensor:
 
 
 def contrast(anchor: Tensor, positive: Tensor, negatives: list[Tensor]) -> Tensor:
-    """d⁺ / (d⁺ + Σd⁻), of L1 distances."""
+    """Compute d⁺ / (d⁺ + Σd⁻), of L1 distances."""
     distances = torch.stack([F.l1_loss(anchor, other) for other in (positive, *negatives)])
     return distances[0] / (distances.sum() + 1e-8)
 
@@ -125,6 +125,7 @@ class PctNet(Method):
     name = "pctnet"
     recipe = Recipe(batch=16, epochs=180, schedule=two_drops)
     any_size = True
+    channels_last = True
     net: ParameterNet
 
     def build(self, scale: Scale) -> nn.Module:

@@ -7,13 +7,13 @@ discriminators and losses are DoveNet's.
 import torch
 from torch import Tensor, nn
 
-from baselines.dovenet import DoveNet
-from models.attention import Gate
-from models.layers import initialise
-from models.method import Recipe, Scale
-from models.optim import hold_then_decay
-from models.regions import fit_mask, paste, region_moments
-from models.unet import RegionNorm, UNet
+from bench.baselines.dovenet import DoveNet
+from bench.models.attention import Gate
+from bench.models.layers import initialise
+from bench.models.method import Recipe, Scale
+from bench.models.optim import hold_then_decay
+from bench.models.regions import fit_mask, paste, region_moments
+from bench.models.unet import RegionNorm, UNet
 
 
 class Rain(RegionNorm):

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.augment import crop_apart
-from models.layers import initialise, leaky_relu, reflect_conv
-from models.losses import least_squares, least_squares_critic
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend
-from models.resnet import Residual, stem, upsampler
+from bench.models.augment import crop_apart
+from bench.models.layers import initialise, leaky_relu, reflect_conv
+from bench.models.losses import least_squares, least_squares_critic
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend
+from bench.models.resnet import Residual, stem, upsampler
 
 RECONSTRUCTION_WEIGHT = 10.0  # of self-reconstruction and of the cycle
 LATENT_WEIGHT = 0.01
@@ -37,7 +37,7 @@ class Translator(nn.Module):
 
 
 def multiscale_critic(scale: Scale) -> nn.ModuleList:
-    """Three separate networks, at full, half and quarter size."""
+    """Build three separate networks, at full, half and quarter size."""
     critics = nn.ModuleList()
     for halvings in range(3):
         layers = nn.Sequential(*(nn.AvgPool2d(3, 2, 1, count_include_pad=False) for _ in range(halvings)))
@@ -57,6 +57,7 @@ class Unit(Method):
     name = "unit"
     track = "translation"
     recipe = Recipe(batch=1, steps=1_000_000, schedule=ten_halvings, replayable=True)
+    channels_last = True
     net: Translator
 
     def build(self, scale: Scale) -> Translator:
@@ -88,7 +89,7 @@ class Unit(Method):
 
 
 def _direction(image: Tensor, there: Translator, back: Translator, critics: nn.ModuleList) -> Losses:
-    """One domain's weighted generator losses."""
+    """Return one domain's weighted generator losses."""
     latent = there.encode(image)
     code = there.sample(latent)
     fake = there.decode(code)

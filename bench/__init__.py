@@ -4,48 +4,47 @@ These are the functions that the command line and the app call. Each is imported
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+if Path(__file__).with_name("models").is_file():  # Git on Windows checks a link out as a text file
+    __path__.append(str(Path(__file__).parents[1]))
+
+# A bare `import bench` stays light, so the names are listed for type checkers here and for `__getattr__` below.
 if TYPE_CHECKING:
-    from bench.data.prepare import prepare
-    from bench.data.segment import segment
+    from bench.data.prepared.prepare import prepare
+    from bench.data.segmentation.segment import segment
+    from bench.data.specimen import Specimen
     from bench.downstream.experiment import utility
     from bench.errors import UserError
     from bench.generation.choice import harmonizer
     from bench.generation.generate import generate
     from bench.generation.harmonize import harmonize
-    from bench.generation.maker import Specimen, graft_lesions, paste_leaf
+    from bench.generation.pair import graft_lesions, paste_leaf
+    from bench.models.method import Batch, Losses, Method, Recipe, Scale
+    from bench.models.optim import adam, constant, descend, hold_then_decay, warm_cosine
     from bench.runs.outside import score
     from bench.runs.run import run
+    from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
 
-_MODULES = {
-    "Specimen": "generation.maker",
-    "UserError": "errors",
-    "generate": "generation.generate",
-    "graft_lesions": "generation.maker",
-    "harmonize": "generation.harmonize",
-    "harmonizer": "generation.choice",
-    "paste_leaf": "generation.maker",
-    "prepare": "data.prepare",
-    "run": "runs.run",
-    "score": "runs.outside",
-    "segment": "data.segment",
-    "utility": "downstream.experiment",
+_EXPORTS = {
+    "data.prepared.prepare": ["prepare"],
+    "data.segmentation.segment": ["segment"],
+    "data.specimen": ["Specimen"],
+    "downstream.experiment": ["utility"],
+    "errors": ["UserError"],
+    "generation.choice": ["harmonizer"],
+    "generation.generate": ["generate"],
+    "generation.harmonize": ["harmonize"],
+    "generation.pair": ["graft_lesions", "paste_leaf"],
+    "models.method": ["Batch", "Losses", "Method", "Recipe", "Scale"],
+    "models.optim": ["adam", "constant", "descend", "hold_then_decay", "warm_cosine"],
+    "runs.outside": ["score"],
+    "runs.run": ["run"],
+    "synthesis.synthesizer": ["Synthesizer", "SyntheticImage"],
 }
-__all__ = [
-    "Specimen",
-    "UserError",
-    "generate",
-    "graft_lesions",
-    "harmonize",
-    "harmonizer",
-    "paste_leaf",
-    "prepare",
-    "run",
-    "score",
-    "segment",
-    "utility",
-]
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

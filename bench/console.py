@@ -1,32 +1,52 @@
 """Terminal output and progress bars."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+LOG_SECONDS = 10.0  # the longest that a log stays silent while work advances
 
 T = TypeVar("T")
 
 console = Console(markup=False, emoji=False, highlight=False)  # users' names are text, never markup
 if not console.is_terminal:
     console.width = 200  # a log or a pipe has no width of its own
+_last_line = time.monotonic()
 
 
 def say(text: str = "", style: str | None = None) -> None:
     """Print without breaking lines, so that paths and commands can be copied."""
+    global _last_line
+    _last_line = time.monotonic()
     console.print(text, style=style, soft_wrap=True)
 
 
-def progress_bar() -> Progress:
-    description = TextColumn("{task.description}", markup=False)
-    columns = description, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function of the share done. It moves a bar in a terminal, and writes an occasional line to a log."""
+
+    def log(share: float) -> None:
+        if time.monotonic() - _last_line >= LOG_SECONDS:
+            say(f"{description}: {min(share, 1):.0%}")
+
+    if not console.is_terminal:
+        yield log
+        return
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task(description, total=1)
+        yield lambda share: bar.update(task, completed=share)
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    with progress_bar() as bar:
-        yield from bar.track(items, total, description=description)
+def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    with progress_bar(description) as advance:
+        for done, item in enumerate(items, 1):
+            yield item
+            advance(done / total)
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,5 @@
 """The device, its fast number format, and pictures on their way to and from it."""
 
-import ctypes
 import platform
 import re
 from collections.abc import Iterator
@@ -21,7 +20,7 @@ Net = TypeVar("Net", bound=nn.Module)
 
 
 def pick_device(name: str | None = None) -> torch.device:
-    """The named device, or CUDA when there is one."""
+    """Return the named device, or CUDA when there is one."""
     name = (name or "auto").strip().lower()
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -44,10 +43,10 @@ def hardware(device: torch.device) -> str:
 
 @cache
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is slower than float32."""
+    """Tell whether the hardware has bfloat16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -59,13 +58,21 @@ def synchronize(device: torch.device) -> None:
         torch.cuda.synchronize(device)
 
 
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from handing every large tensor back to the kernel, only to fault it in again next step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
+@contextmanager
+def preserved_rng() -> Iterator[None]:
+    """Restore torch's random generators after the block. As a decorator, it leaves a caller's seeds alone."""
+    with torch.random.fork_rng(range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
+        yield
+
+
+@contextmanager
+def tuned_convolutions() -> Iterator[None]:
+    """Let cuDNN time its algorithms within the block."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def free_memory(device: torch.device) -> int:
@@ -74,7 +81,7 @@ def free_memory(device: torch.device) -> int:
 
 @contextmanager
 def memory_ceiling(device: torch.device) -> Iterator[None]:
-    """Linux grants more memory than it has, and then kills the process. In this block the allocation fails instead."""
+    """Make an allocation fail when memory runs out. Otherwise Linux grants it, and later kills the process."""
     if device.type != "cpu" or not psutil.LINUX:
         yield
         return
@@ -90,7 +97,7 @@ def memory_ceiling(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def threads_as_workers() -> Iterator[None]:
-    """While every core makes images of its own, torch and OpenCV must not each start threads on all of them."""
+    """Limit torch and OpenCV to one thread each, for a block in which every core has work of its own."""
     before = torch.get_num_threads(), cv2.getNumThreads()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
@@ -101,13 +108,19 @@ def threads_as_workers() -> Iterator[None]:
         cv2.setNumThreads(before[1])
 
 
-def place(net: Net, device: torch.device) -> Net:
-    return net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def to_device(net: Net, device: torch.device) -> Net:
+    """Move the network, in the channels-last layout unless it declares that it cannot work in that."""
+    layout = torch.channels_last if getattr(net, "channels_last", True) else torch.preserve_format
+    return net.to(device, memory_format=layout)  # type: ignore[call-overload]
+
+
+def in_layout_of(net: nn.Module, x: Tensor) -> Tensor:
+    return x if getattr(net, "channels_last", True) else x.contiguous()
 
 
 def freeze(net: Net, device: torch.device) -> Net:
-    """Ready to run under `mixed_precision`, with convolution weights cast once rather than on every call."""
-    place(net, device).eval().requires_grad_(False)
+    """Prepare for inference under `mixed_precision`, casting convolution weights once, not on every call."""
+    to_device(net, device).eval().requires_grad_(False)
     if has_bfloat16(device):
         for layer in net.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
@@ -116,12 +129,12 @@ def freeze(net: Net, device: torch.device) -> Net:
 
 
 def to_input(pixels: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """Photos, uint8 (B, H, W, 3), to channels-last images in [-1, 1]; masks, bool (B, H, W), to (B, 1, H, W)."""
+    """Convert photos, uint8 (B, H, W, 3), to channels-last images in [-1, 1], or bool masks to (B, 1, H, W)."""
     x = torch.as_tensor(pixels).to(device, non_blocking=True)
     return x[:, None].float() if x.dtype == torch.bool else x.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
 
 
 def to_photos(images: Tensor) -> np.ndarray:
-    """The reverse of `to_input`, rounded to 8 bits."""
+    """Reverse `to_input`, rounding to 8 bits."""
     rounded = (images.float() + 1).mul_(127.5).round_().clamp_(0, 255).byte()
     return rounded.permute(0, 2, 3, 1).contiguous().cpu().numpy()

@@ -1,7 +1,9 @@
 """The one exception type for users' mistakes, and one for a model that fails."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
+
+LISTED = 10  # items named in one message
 
 
 class UserError(Exception):
@@ -13,6 +15,12 @@ class DivergedError(Exception):
 
 
 def suggestion(wrong: str, choices: Collection[str]) -> str:
-    """A sentence that offers the closest of `choices`, and lists them all."""
+    """Offer the closest of `choices`, and list them all."""
     close = get_close_matches(wrong, choices, n=1)
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Choose from: {', '.join(choices)}."
+
+
+def listing(heading: str, items: Sequence[str]) -> str:
+    """Put the first few items under the heading, and count the rest."""
+    more = [f"and {len(items) - LISTED} more"] if len(items) > LISTED else []
+    return "\n  ".join([heading, *items[:LISTED], *more])

@@ -1,4 +1,4 @@
-"""Files that survive a kill: atomic writes, versioned records, hashes, and folders that one process owns."""
+"""Files that survive a kill: atomic writes, versioned records and hashes."""
 
 import hashlib
 import json
@@ -9,13 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from bench.errors import UserError
-from bench.parallel import ahead, chunked
+from bench.parallel import chunked, parallel_map
 
 FORMAT = 1  # of sets, runs, checkpoints and studies
-MARKER = ".leafbench-"
 
 
 @contextmanager
@@ -30,7 +27,7 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(temporary)
 
 
-def sweep(folder: Path) -> None:
+def remove_partial_files(folder: Path) -> None:
     """Remove what a killed `atomic` left in `folder`."""
     for path in folder.glob(".partial-*"):
         _remove(path)
@@ -55,7 +52,7 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON: {error}") from error
 
 
@@ -82,34 +79,14 @@ def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -
 
 
 def keep_settings(folder: Path, record: str, settings: dict[str, Any]) -> None:
-    """Store them in the file `record` of `folder`, unless it was started with others."""
+    """Store the settings in the file `record` of `folder`, or refuse if it was started with others."""
     if (folder / record).exists():
         require_same(folder, read_record(folder / record), settings)
     write_record(folder / record, settings)
 
 
-@contextmanager
-def claim(folder: Path, kind: str) -> Iterator[None]:
-    """Own `folder` for the block. It must be new, empty, or already a folder of this kind."""
-    marker = folder / f"{MARKER}{kind}"
-    if folder.is_file():
-        raise UserError(f"{folder} is a file. Name a folder for the {kind}.")
-    folder.mkdir(parents=True, exist_ok=True)
-    ours = marker.exists() or (folder / f"{kind}.json").exists()
-    if not ours and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise UserError(f"{folder} holds other files, so it cannot hold the {kind}. Name a new or empty folder.")
-    marker.touch()
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"{folder} is in use by another LeafBench process. Wait for it to end.") from None
-    with lock:
-        sweep(folder)
-        yield
-
-
 def fingerprint(files: Sequence[Path], names: Sequence[str] = ()) -> str:
-    """A hash of the files' contents, in order, and of the names."""
+    """Hash the files' contents, in order, and the names."""
 
     def digest(paths: Sequence[Path]) -> bytes:
         total = hashlib.sha256()
@@ -119,5 +96,5 @@ def fingerprint(files: Sequence[Path], names: Sequence[str] = ()) -> str:
         return total.digest()
 
     chunks = chunked(files, 64)
-    digests = ahead(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
+    digests = parallel_map(digest, chunks) if len(chunks) > 1 else map(digest, chunks)
     return hashlib.sha256(b"".join(digests) + ascii(list(names)).encode()).hexdigest()[:16]

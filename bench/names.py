@@ -4,11 +4,11 @@ import re
 import unicodedata
 
 
-def tidy(name: str) -> str:
-    """One spelling for names that look the same: macOS stores accents apart, and people leave spaces."""
+def normalise_name(name: str) -> str:
+    """Give names that look the same one spelling: macOS stores accents apart, and people leave spaces."""
     return unicodedata.normalize("NFC", name).strip()
 
 
 def slug(text: str) -> str:
-    """A short file name without underscores, which iHarmony4's loaders split on. It may not be unique."""
+    """Make a short file name without underscores, which iHarmony4's loaders split on. It may not be unique."""
     return re.sub(r"[\W_]+", "-", text).strip("-")[:40] or "x"

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 from bench.console import track
@@ -15,8 +16,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 WORKERS = min(8, CORES)
 
 
-def ahead(work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS) -> Iterator[R]:
-    """`map` on threads, in order. It runs only a few items ahead of its reader, so memory stays bounded."""
+def parallel_map(work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS) -> Generator[R, None, None]:
+    """Map on threads, in order. Only a few results are prefetched, so memory stays bounded."""
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
@@ -28,7 +29,9 @@ def ahead(work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS) ->
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
-    return list(track(ahead(work, items), description, len(items)))
+    """Map on threads, with progress. Even if it is interrupted, no work goes on once it has returned."""
+    with closing(parallel_map(work, items)) as results:
+        return list(track(results, description, len(items)))
 
 
 def chunked(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -1,23 +1,25 @@
 """What a run keeps on disk. It needs no torch, so reports and the app open quickly."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bench.data.classes import ClassPair
-from bench.data.prepared import PreparedSet
+from bench.data.prepared.dataset import PreparedSet, is_prepared
+from bench.data.sources.classes import ClassPair
 from bench.errors import UserError
 from bench.files import read_record, require_same, write_record
 from bench.names import slug
+from bench.outputs import folder_kind
 from bench.tables import read_csv
 
 RECORD = "run.json"
-PROTOCOL = 1  # raised whenever a rule changes so that old scores and new ones cannot be compared
+PROTOCOL = 2  # raised whenever a rule changes so that old scores and new ones cannot be compared
 FLOOR, UNTOUCHED, RAW_PASTE = "real-train", "healthy", "raw-paste"  # the translation track's reference rows
+REFERENCES = FLOOR, UNTOUCHED, RAW_PASTE
 NOT_OUTPUTS = FLOOR, UNTOUCHED
 LOCAL_RUNS = Path("results/local")
 
@@ -46,11 +48,12 @@ class Entry:
         record = folder / "entry.json"
         return cls(folder=folder, **read_record(record)) if record.exists() else None
 
-    def save(self) -> None:
+    def save(self) -> "Entry":
         write_record(self.folder / "entry.json", {k: v for k, v in asdict(self).items() if k != "folder"})
+        return self
 
     def scores(self, stage: str) -> dict[str, Any] | None:
-        """What a scoring stage found of the whole set. It is written last, so it marks the stage as done."""
+        """Read a scoring stage's whole-set scores. They are written last, so they mark the stage as done."""
         path = self.folder / "scores" / f"{stage}.json"
         return read_record(path) if path.exists() else None
 
@@ -62,43 +65,67 @@ class Entry:
         return read_csv(path) if path.exists() else None
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """All that must be equal for two rows to be compared. None leaves a setting open."""
+
+    protocol: int | None = None
+    size: int | None = None
+    data_hash: str | None = None
+    fid_network: str | None = None
+    profile: str | None = None
+    budget: str | None = None
+    device: str | None = None  # only for a budget in minutes
+    source_class: str | None = None  # empty if there is no translation track
+    target_class: str | None = None
+    ablation_steps: float | None = None
+    ablation_epochs: float | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
 @dataclass(frozen=True)
 class Run:
     root: Path
     set: str  # the prepared set, relative to `root`
-    drawn: bool
-    settings: dict[str, Any]  # all that must be equal for two rows to be compared
+    synthetic: bool  # made from the built-in sample
+    settings: RunSettings
     weights: dict[str, str]  # model -> where its weights come from
     remarks: list[str]  # tracks that could not run, and why
 
     @classmethod
     def open(cls, root: Path) -> "Run":
-        if not (root / RECORD).exists():
-            raise UserError(f"{root} is not a run: it has no {RECORD}. Make one with: python -m bench run")
-        return cls(root, **read_record(root / RECORD))
+        if not is_run(root):
+            raise UserError(f"{root} is not a run: it has no {RECORD} of ours. Make one with: python -m bench run")
+        record = read_record(root / RECORD)
+        settings: dict[str, Any] = {key: "" if value is None else value for key, value in record["settings"].items()}
+        return cls(root, record["set"], record["drawn"], RunSettings(**settings), record["weights"], record["remarks"])
 
     @classmethod
     def begin(
         cls,
         root: Path,
         data: PreparedSet,
-        settings: dict[str, Any],
+        settings: RunSettings,
         weights: dict[str, str] | None = None,
         remarks: list[str] | None = None,
     ) -> "Run":
         """Start the run, or continue it if nothing that it was started with has changed."""
-        settings = {"protocol": PROTOCOL, "size": data.size, "data_hash": data.hash, **settings}
-        weights = weights or {}
+        settings, weights = replace(settings, size=data.size, data_hash=data.hash), weights or {}
+        stored = RunSettings(protocol=PROTOCOL)
         if (root / RECORD).exists():
             old = cls.open(root)
-            require_same(root, old.settings, settings)
+            require_same(root, old.settings.given(), settings.given())
             require_same(root, *({f"weights of {k}": v for k, v in x.items()} for x in (old.weights, weights)))
-            settings, weights = old.settings | settings, old.weights | weights
-            remarks = old.remarks if remarks is None else remarks
+            stored, weights, remarks = old.settings, old.weights | weights, old.remarks if remarks is None else remarks
         place = os.path.relpath(data.root.resolve(), root.resolve())
-        record = {"set": place, "drawn": data.drawn, "settings": settings, "weights": weights, "remarks": remarks or []}
-        write_record(root / RECORD, record)
-        return cls.open(root)
+        return cls(root, place, data.synthetic, replace(stored, **settings.given()), weights, remarks or []).save()
+
+    def save(self) -> "Run":
+        record = {"set": self.set, "drawn": self.synthetic, "settings": self.settings.given()}
+        write_record(self.root / RECORD, record | {"weights": self.weights, "remarks": self.remarks})
+        return self
 
     @property
     def has_set(self) -> bool:
@@ -111,8 +138,8 @@ class Run:
 
     @property
     def pair(self) -> ClassPair | None:
-        source = self.settings.get("source_class")
-        return ClassPair(source, self.settings["target_class"]) if source else None
+        source, target = self.settings.source_class, self.settings.target_class
+        return ClassPair(source, target) if source and target else None
 
     @property
     def probes(self) -> Path:
@@ -120,14 +147,14 @@ class Run:
 
     @cached_property
     def pastes(self) -> pd.DataFrame:
-        """One row a paste: its `image` name, its disease, its host's `source`, `real` and `mask`, and its `donor`."""
+        """One row an image to make: its `image` name, its `label`, and its host's `source`, `real` and `mask`."""
         return read_csv(self.probes / "pastes.csv")
 
     def cases(self, track: str) -> pd.DataFrame:
-        """A track's test inputs, with the name of each one's output in `image`."""
+        """List a track's test inputs, with the name of each one's output in `image`."""
         if track == "translation":
-            return self.pastes[self.pastes["label"] == self.settings["target_class"]]
-        test = self.data.composites("test")
+            return self.pastes[self.pastes["label"] == self.settings.target_class]
+        test = self.data.manifest[self.data.manifest["split"] == "test"]
         return test.assign(image=[Path(name).name for name in test["composite"]])
 
     def entries(self) -> list[Entry]:
@@ -135,15 +162,34 @@ class Run:
         found = (Entry.open(folder) for pattern in patterns for folder in sorted(self.root.glob(pattern)))
         return [entry for entry in found if entry]
 
+    def checkpoints(self) -> dict[str, Path]:
+        """Return the finished models' folders by name; of several seeds, the first."""
+        configs = sorted(self.root.glob("models/*/*/config.json"), reverse=True)
+        return {config.parents[1].name: config.parent for config in configs}
+
     def efficiency_file(self, model: str) -> Path:
         return self.root / "efficiency" / f"{model}.json"
 
 
 def run_folder(out: str | Path | None, data: str | Path | None) -> Path:
-    """The one that the user named, or else one named after the data."""
+    """Return the folder that the user named, or else one named after the data."""
     return Path(out) if out else LOCAL_RUNS / (slug(Path(data).resolve().name) if data else "sample")
 
 
-def latest_run(folder: Path = LOCAL_RUNS) -> Path | None:
-    reports = [path for path in folder.glob("*/report.html") if (path.parent / RECORD).exists()]
-    return max(reports, key=lambda path: path.stat().st_mtime).parent if reports else None
+def is_run(folder: Path) -> bool:
+    return folder_kind(folder) == "run" and (folder / RECORD).exists()
+
+
+def local_runs() -> list[Run]:
+    """List the finished runs below the working folder, the latest first."""
+    reports = sorted(LOCAL_RUNS.glob("*/report.html"), key=lambda path: -path.stat().st_mtime)
+    return [Run.open(path.parent) for path in reports if is_run(path.parent)]
+
+
+def require_same_photos(root: Path, data: PreparedSet) -> None:
+    """Refuse to put `run` and `utility` results for different photos in one folder, whose report shows both."""
+    sets = [root / "utility" / "set", *([root / Run.open(root).set] if is_run(root) else [])]
+    for other in (PreparedSet.open(folder) for folder in sets if is_prepared(folder)):
+        own, theirs = ({(leaf.label, leaf.source) for leaf in x.leaves()} for x in (data, other))
+        if own.isdisjoint(theirs) or other.synthetic != data.synthetic:
+            raise UserError(f"{root} holds results for other photos, in {other.root}. Name another --out.")

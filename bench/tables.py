@@ -24,7 +24,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    """A table that `write_csv` wrote. A class named NA or 007 keeps its name."""
+    """Read a table that `write_csv` wrote. A class named NA or 007 keeps its name."""
     table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=[""])
     for column in table.select_dtypes(exclude=["number", "bool"]):
         table[column] = table[column].map(unguard)

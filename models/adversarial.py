@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.losses import gradient_penalty, hinge
-from models.method import Batch, Losses, Method
-from models.optim import adam, descend
+from bench.models.losses import gradient_penalty, hinge
+from bench.models.method import Batch, Losses, Method
+from bench.models.optim import adam, descend
 
 LEARNING_RATE = 2e-4
 
@@ -20,6 +20,7 @@ class AdversarialHarmonizer(Method):
     l1_weight: ClassVar[float]
     adversarial_weight: ClassVar[float]
     penalty_weight: ClassVar[float] = 0.0
+    channels_last = True
 
     def build_critics(self) -> list[nn.Module]:
         return []
@@ -48,7 +49,7 @@ class AdversarialHarmonizer(Method):
         return losses
 
     def _scores(self, image: Tensor, mask: Tensor) -> Tensor:
-        """(critics, B)"""
+        """Return every critic's scores, (critics, B)."""
         return torch.stack([critic(image, mask) for critic in self.critics])
 
     def _critic_loss(self, real: Tensor, fake: Tensor, mask: Tensor) -> Tensor:

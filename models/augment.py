@@ -1,10 +1,10 @@
-"""Random crops and flips, made on the device and drawn separately for each image."""
+"""Random crops and flips, made on the device and sampled separately for each image."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from models.method import Batch
+from bench.models.method import Batch
 
 WHOLE = (1.0, 1.0)
 
@@ -22,7 +22,7 @@ def crop_apart(batch: Batch, sides: tuple[float, float] = WHOLE, *, flip: bool) 
 
 
 def _crop(image: Tensor, mask: Tensor, sides: tuple[float, float], flip: bool) -> tuple[Tensor, Tensor]:
-    """The crop comes back at the size of the input."""
+    """Crop at random, and resize back to the size of the input."""
     if flip:
         mirrored = torch.rand_like(mask[:, :, :1, :1]) < 0.5
         image, mask = (torch.where(mirrored, x.flip(3), x) for x in (image, mask))

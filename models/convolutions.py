@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.layers import full_precision
+from bench.models.layers import full_precision
 
 FEW_PIXELS = 128  # in the whole batch, on the coarse side of the layer
 
 
 def as_matrix(weight: Tensor) -> Tensor:
-    """(A, B, k, k) as (A, k·k·B): a view, for channels-last weights."""
+    """Reshape (A, B, k, k) to (A, k·k·B), which is a view for channels-last weights."""
     return weight.permute(0, 2, 3, 1).flatten(1)
 
 
@@ -92,7 +92,7 @@ class PartialConv(nn.Conv2d):
         self.norm = SpectralNorm(c_out) if spectral else None
 
     def forward(self, x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:  # type: ignore[override]
-        """The output, which is 0 where a window holds no valid pixel, and the next layer's mask."""
+        """Return the output, which is 0 where a window holds no valid pixel, and the next layer's mask."""
         gain = 1 / self.norm(self.weight) if self.norm else x.new_ones(())
         bias = x.new_zeros(()) if self.bias is None else self.bias.view(1, -1, 1, 1)
         if mask is not None:

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from models.convolutions import PartialConv
-from models.layers import SLOPE, InstanceNorm, initialise, leaky_relu
-from models.method import Scale
+from bench.models.convolutions import PartialConv
+from bench.models.layers import SLOPE, InstanceNorm, initialise, leaky_relu
+from bench.models.method import Scale
 
 STRIDED_CHANNELS = (64, 128, 256, 512, 512, 512)
 CODE_CHANNELS = 512

@@ -10,13 +10,13 @@ from typing import ClassVar
 
 from torch import nn
 
-from models.adversarial import AdversarialHarmonizer
-from models.attention import EfficientChannelAttention, Gate, SqueezeExcite
-from models.critics import GlobalCritic, VerificationCritic
-from models.layers import initialise
-from models.method import Recipe, Scale, Track
-from models.optim import hold_then_decay
-from models.unet import UNet
+from bench.models.adversarial import AdversarialHarmonizer
+from bench.models.attention import EfficientChannelAttention, Gate, SqueezeExcite
+from bench.models.critics import GlobalCritic, VerificationCritic
+from bench.models.layers import initialise
+from bench.models.method import Recipe, Scale, Track
+from bench.models.optim import hold_then_decay
+from bench.models.unet import UNet
 
 
 class PlainUNet(AdversarialHarmonizer):
@@ -62,6 +62,7 @@ class VerifySeUNet(SeUNet):
 class ImprovedDoveNet(SeUNet):
     name = "improved-dovenet"
     track = "harmonization"
+    has_ablations = True
 
     def build_critics(self) -> list[nn.Module]:
         return [GlobalCritic(self.scale), VerificationCritic(self.scale, learned_head=False)]

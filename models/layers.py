@@ -14,7 +14,7 @@ Net = TypeVar("Net", bound=nn.Module)
 
 
 def full_precision(x: Tensor) -> AbstractContextManager[object]:
-    """Turns mixed precision off on `x`'s device. The meta device, on which FLOPs are counted, has none."""
+    """Turn mixed precision off on `x`'s device. The meta device, on which FLOPs are counted, has none."""
     return nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False)
 
 
@@ -72,11 +72,11 @@ def normal(weight: Tensor) -> Tensor:
     return nn.init.normal_(weight, std=0.02)
 
 
-def initialise(net: Net, draw: Callable[[Tensor], Tensor] = normal) -> Net:
-    """Draw convolution and linear weights with `draw`, and zero their biases."""
+def initialise(net: Net, init: Callable[[Tensor], Tensor] = normal) -> Net:
+    """Initialise convolution and linear weights with `init`, and zero their biases."""
     for layer in net.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
-            draw(layer.weight)
+            init(layer.weight)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
     return net

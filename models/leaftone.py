@@ -9,14 +9,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.augment import crop_pairs
-from models.layers import full_precision
-from models.lighting import relight_leaves
-from models.method import Batch, Losses, Method, Recipe, Scale
-from models.optim import adam, descend, warm_cosine
-from models.regions import match_moments, paste, region_mean
+from bench.models.augment import crop_pairs
+from bench.models.layers import full_precision
+from bench.models.lighting import relight_leaves
+from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.optim import adam, descend, warm_cosine
+from bench.models.regions import match_moments, paste, region_mean
 
-LOOK = 64  # side of the copy that the network sees
+INPUT_SIDE = 64  # side of the copy that the network sees
 CONTEXT = 256
 
 # The most that `leaftone` can do, in stops of linear light; gamma is 2 to the power of its entry.
@@ -25,13 +25,13 @@ MID_GREY = 0.18  # the tone curve pivots here
 SRGB_POWER, SRGB_OFFSET = 2.4, 0.055
 
 
-def shrink(x: Tensor, side: int = LOOK) -> Tensor:
+def shrink(x: Tensor, side: int = INPUT_SIDE) -> Tensor:
     return x if x.shape[2:] == (side, side) else F.adaptive_avg_pool2d(x, side)
 
 
 def sample(x: Tensor) -> Tensor:
-    """Single pixels, not averages: they keep the grain that a colour transfer amplifies, so its strength shows."""
-    return F.interpolate(x, (LOOK, LOOK), mode="nearest-exact")
+    """Subsample without averaging, to keep the noise that shows how strong a colour transfer was."""
+    return F.interpolate(x, (INPUT_SIDE, INPUT_SIDE), mode="nearest-exact")
 
 
 def _block(c_in: int, c_out: int, stride: int = 1) -> nn.Sequential:
@@ -39,7 +39,7 @@ def _block(c_in: int, c_out: int, stride: int = 1) -> nn.Sequential:
 
 
 def _zeroed(layer: nn.Linear | nn.Conv2d) -> nn.Module:
-    """So that the network starts as the identity."""
+    """Zero the layer, so that the network starts as the identity."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
@@ -57,7 +57,7 @@ class Encoder(nn.Module):
         self.mix = nn.Sequential(nn.Linear(pooled, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT), nn.SiLU())
 
     def forward(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Of a small copy: a context vector, 16×16 features, and the mean and deviation of the leaf's colour."""
+        """Encode a small copy: a context vector, 16×16 features, and the mean and deviation of the leaf's colour."""
         outside = (1 - mask).square()
         ring = F.avg_pool2d(mask, 3, 1, 1) * outside
         regions = torch.cat([mask.square(), ring, outside], 1)
@@ -73,7 +73,7 @@ class Encoder(nn.Module):
 
 
 def _pool(x: Tensor, regions: Tensor) -> Tensor:
-    """Each region's mean of each channel, (B, regions, C), in full precision."""
+    """Return each region's mean of each channel, (B, regions, C), in full precision."""
     weights = regions.flatten(2)
     with full_precision(x):
         return weights @ x.flatten(2).mT.float() / (weights.sum(2, keepdim=True) + 1e-5)
@@ -126,6 +126,7 @@ class LeafTone(Method):
     name = "leaftone"
     recipe = Recipe(batch=32, epochs=200, schedule=warm_cosine, relights=True)
     any_size = True
+    channels_last = True
 
     def build(self, scale: Scale) -> nn.Module:
         return LightNet(scale)
@@ -152,7 +153,7 @@ class LeafToneColor(LeafTone):
         return ColourNet(scale)
 
     def augment(self, batch: Batch, progress: float) -> Batch:
-        """Three composites a photo are soon learned by heart, so half take the colours of another in the batch."""
+        """Give half of the leaves another's colours, since three composites a photo are soon memorised."""
         top, left = torch.randint(max(1, batch.mask.shape[2] // 8), (2,)).tolist()
         image, mask, target, _ = _turned(crop_pairs(Batch(*(sample(x[..., top:, left:]) for x in batch)), flip=True))
         gain = 1 + 0.1 * torch.randn_like(mask[:, :, :1, :1]) + 0.04 * torch.randn_like(image[:, :, :1, :1])
@@ -163,5 +164,5 @@ class LeafToneColor(LeafTone):
 
 
 def _turned(batch: Batch) -> Batch:
-    turns = int(torch.randint(4, ()))  # drawn on the host, so it waits for no device
+    turns = int(torch.randint(4, ()))  # sampled on the host, so it waits for no device
     return Batch(*(x.rot90(turns, (2, 3)) for x in batch))

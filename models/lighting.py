@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from models.method import Batch
-from models.regions import paste, region_mean
+from bench.models.method import Batch
+from bench.models.regions import paste, region_mean
 
 EXPOSURE_STOPS = (0.4, 1.2)  # either way
 WARMTH_STOPS = 0.45  # red up and blue down by this much, or the reverse
@@ -17,24 +17,24 @@ YELLOWED_SHARE = 0.3
 
 
 def to_linear(image: Tensor) -> Tensor:
-    """sRGB in [-1, 1] to linear light in [0, 1]."""
+    """Convert sRGB in [-1, 1] to linear light in [0, 1]."""
     x = (image + 1) / 2
     return torch.where(x <= 0.04045, x / 12.92, ((x.clamp_min(0.04045) + 0.055) / 1.055) ** 2.4)
 
 
 def to_srgb(light: Tensor) -> Tensor:
-    """Linear light to sRGB in [-1, 1]; brighter than white is clipped."""
+    """Convert linear light to sRGB in [-1, 1]; brighter than white is clipped."""
     x = light.clamp(0, 1)
     return torch.where(x <= 0.0031308, x * 12.92, 1.055 * x.clamp_min(0.0031308) ** (1 / 2.4) - 0.055) * 2 - 1
 
 
 def relight(image: Tensor, stops: Tensor, gamma: Tensor) -> Tensor:
-    """2^stops × light^gamma. Both broadcast against the image."""
+    """Compute 2^stops × light^gamma. Both broadcast against the image."""
     return to_srgb(torch.exp2(stops + gamma * to_linear(image).clamp_min(1e-6).log2()))
 
 
 def random_light(count: int, device: torch.device, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
-    """Arguments for `relight` that change the light as a real paste does: (count, 3, 1, 1), (count, 1, 1, 1)."""
+    """Sample `relight`'s stops, (count, 3, 1, 1), and gamma, (count, 1, 1, 1), as a real paste changes the light."""
     size, sign, warmth, tone = torch.rand(4, count, 1, 1, 1, device=device, generator=generator)
     exposure = _between(EXPOSURE_STOPS, size) * torch.where(sign < 0.5, -1, 1)
     warmth = _between((-WARMTH_STOPS, WARMTH_STOPS), warmth)
@@ -42,7 +42,7 @@ def random_light(count: int, device: torch.device, generator: torch.Generator | 
 
 
 def relight_leaves(batch: Batch) -> Batch:
-    """Training pairs from the real photos alone: the leaf's light is changed, and the model is to undo that.
+    """Make training pairs from the real photos alone, by changing the light of each leaf.
 
     Some leaves are left as they are, so that it learns to leave good photos alone. The whole scene's light is
     varied first, so that it judges the leaf against its surroundings.
@@ -56,7 +56,7 @@ def relight_leaves(batch: Batch) -> Batch:
 
 
 def _yellowed(image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Turns some leaves yellow or orange, most of those only along a narrow blade, which becomes their mask.
+    """Turn some leaves yellow or orange, most of those only along a narrow blade, which becomes their mask.
 
     Without them a model that knows only broad green leaves takes a yellowed one for a green one in warm light.
     """

@@ -3,15 +3,14 @@
 Throughout, an image is a float tensor (B, 3, H, W) in [-1, 1], and a mask is (B, 1, H, W) with 1 on the leaf.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
-import numpy as np
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.optim import constant
+from bench.models.optim import constant
 
 FULL_SIZE = 256
 
@@ -71,14 +70,23 @@ class Batch(NamedTuple):
 class Method(nn.Module):
     """One row of a leaderboard. It owns its networks, losses, optimisers and training step.
 
-    `__init__` builds `net`, which holds all that inference needs and all that a finished checkpoint keeps.
-    `start_training` builds the rest.
+    `__init__` builds what inference needs, which is all that a finished checkpoint keeps. `start_training` builds
+    the rest.
     """
 
     name: ClassVar[str]
-    track: ClassVar[Track] = "harmonization"
+    track: ClassVar[Track] = "harmonization"  # the table that its row is in
     recipe: ClassVar[Recipe | None] = None  # None: there is nothing to train
+    # True: it learns from composites and their photos, and may change only the leaf. False: it learns from unpaired
+    # photos of two classes, and turns a healthy photo into a diseased one. Declaring a track sets this to match.
+    harmonizes: ClassVar[bool] = True
     any_size: ClassVar[bool] = False  # `forward` takes photos at their own resolution
+    channels_last: ClassVar[bool] = False  # it works in that faster memory layout, in which `Tensor.view` may fail
+    has_ablations: ClassVar[bool] = False  # it is the full model of the ablation table
+
+    def __init_subclass__(cls) -> None:
+        if "track" in vars(cls) and "harmonizes" not in vars(cls):
+            cls.harmonizes = cls.track != "translation"
 
     def __init__(self, scale: Scale) -> None:
         super().__init__()
@@ -86,22 +94,19 @@ class Method(nn.Module):
         self.net = self.build(scale)
 
     def build(self, scale: Scale) -> nn.Module:
-        """The inference network, initialised."""
+        """Return the inference network, initialised."""
         return nn.Identity()
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
-        """The output image. The harness pastes a harmonizer's background back."""
+        """Return the output image. The harness pastes a harmonizer's background back."""
         return self.net(image, mask)
-
-    def study(self, leaves: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-        """See the target class's training leaves, as uint8 photos with masks: for a method with no weights."""
 
     def start_training(self) -> list[Optimizer]:
         """Add the modules that only training needs, and return every optimiser."""
         raise NotImplementedError
 
     def augment(self, batch: Batch, progress: float) -> Batch:
-        """The recipe's augmentation, when the share `progress` of the budget is spent."""
+        """Apply the recipe's augmentation, when the share `progress` of the budget is spent."""
         return batch
 
     def step(self, batch: Batch) -> Losses:

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
-from models.layers import full_precision
+from bench.models.layers import full_precision
 
 
 class _Adam(Adam):
     """On a CPU the fused kernel copies each channels-last gradient, a quarter of a U-Net's step. It works element
-    by element, so here it gets views in memory order, which need no copy."""
+    by element, so here it gets views in memory order, which need no copy. Adam has no public hook for this, so a
+    test pins the private one."""
 
     def _init_group(self, group: dict[str, Any], *lists: list[Tensor]) -> Any:
         result = super()._init_group(group, *lists)
@@ -29,10 +30,10 @@ def adam(*modules: nn.Module, lr: float, beta1: float = 0.5, weight_decay: float
 
 
 def descend(optimizer: Optimizer, loss: Tensor) -> None:
-    """One step down `loss`. Only this optimiser's parameters get gradients, so nothing needs freezing."""
+    """Take one step down `loss`. Only this optimiser's parameters get gradients, so nothing needs freezing."""
     optimizer.zero_grad()
     with full_precision(loss):
-        loss.backward(inputs=[p for group in optimizer.param_groups for p in group["params"]])
+        loss.backward(inputs=[p for group in optimizer.param_groups for p in group["params"] if p.requires_grad])
         optimizer.step()
     torch.clear_autocast_cache()  # it holds low-precision copies of the weights from before the step
 
@@ -42,10 +43,10 @@ def constant(progress: float) -> float:
 
 
 def hold_then_decay(progress: float) -> float:
-    """Constant for the first half, then linear to zero."""
+    """Hold the rate for the first half, then decay it linearly to zero."""
     return min(1.0, 2 * (1 - progress))
 
 
 def warm_cosine(progress: float) -> float:
-    """A short linear warm-up, then half a cosine to zero."""
+    """Warm up briefly, then follow half a cosine to zero."""
     return min(1.0, 0.1 + 30 * progress) * (1 + math.cos(math.pi * progress)) / 2

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors import safe_open
 from torch import Tensor, nn
@@ -22,17 +22,19 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 def fetch(repo: str) -> Path:
-    """The folder with a hub model's config and weights. Once both are cached, no network is touched."""
+    """Return the folder with a hub model's config and weights. Once both are cached, no network is touched."""
     config, weights = (try_to_load_from_cache(repo, name) for name in (CONFIG, WEIGHTS))
     if isinstance(config, str) and isinstance(weights, str):
         return Path(weights).parent
     try:
-        return Path(snapshot_download(repo, allow_patterns=[CONFIG, WEIGHTS]))
-    except LocalEntryNotFoundError as error:
-        raise FileNotFoundError(
-            f"{repo} is not in the Hugging Face cache, and the Hub cannot be reached. Run `python -m bench download` "
-            "where there is a network, and bring that cache here."
-        ) from error
+        hf_hub_download(repo, CONFIG)
+        return Path(hf_hub_download(repo, WEIGHTS)).parent
+    except Exception as error:  # the client's HTTP library, and so its errors, change between its releases
+        unanswered = isinstance(error, LocalEntryNotFoundError)  # its own text blames the network for any refusal
+        cause = (error.__cause__ or error) if unanswered else error
+        advice = " Without a network, run `python -m bench download` elsewhere, and bring that cache here."
+        offline = unanswered and getattr(cause, "response", None) is None
+        raise OSError(f"Cannot download {repo}: {' '.join(str(cause).split())}{advice * offline}") from error
 
 
 class ImagenetNorm(nn.Module):
@@ -54,7 +56,7 @@ class ImagenetNorm(nn.Module):
 
 
 def vgg_stages() -> nn.Sequential:
-    """VGG-16's frozen convolutions in five stages, ending at relu1_2, 2_2, 3_3, 4_3 and 5_3.
+    """Load VGG-16's frozen convolutions in five stages, ending at relu1_2, 2_2, 3_3, 4_3 and 5_3.
 
     They are read straight from the file, nine tenths of which is a classifier that nothing here needs.
     """

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from models.layers import Blur, InstanceNorm, LayerNorm, leaky_relu, reflect_conv
-from models.method import Scale
-from models.unet import Block
+from bench.models.layers import Blur, InstanceNorm, LayerNorm, leaky_relu, reflect_conv
+from bench.models.method import Scale
+from bench.models.unet import Block
 
 Activation = Callable[[], nn.Module]
 
@@ -33,7 +33,7 @@ class ToImage(nn.Module):
 
 
 def stem(scale: Scale, c_in: int, activation: Activation, norm: Block = InstanceNorm) -> nn.Sequential:
-    """UNIT's encoder stem: to 256 channels at a quarter of the size."""
+    """Build UNIT's encoder stem: to 256 channels at a quarter of the size."""
     layers = nn.Sequential()
     for c_out, kernel, stride in (64, 7, 1), (128, 4, 2), (256, 4, 2):
         c_out = scale.channels(c_out)
@@ -43,7 +43,7 @@ def stem(scale: Scale, c_in: int, activation: Activation, norm: Block = Instance
 
 
 def upsampler(scale: Scale, activation: Activation) -> nn.Sequential:
-    """UNIT's decoder: from the stem's output back to an image."""
+    """Build UNIT's decoder: from the stem's output back to an image."""
     layers = nn.Sequential()
     for published in 256, 128:
         c_in, c_out = scale.channels(published), scale.channels(published // 2)
@@ -76,7 +76,7 @@ class ResnetGenerator(nn.Module):
 
 
 def patch_discriminator(scale: Scale, *, antialias: bool = False) -> nn.Sequential:
-    """The 70×70 PatchGAN: an image to a map of scores."""
+    """Build the 70×70 PatchGAN: an image to a map of scores."""
     layers, c_in = nn.Sequential(), 3
     for depth, c_out in enumerate(map(scale.channels, (64, 128, 256, 512))):
         halves = depth < 3

@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from models.convolutions import DoublingConv, HalvingConv
-from models.layers import SLOPE, InstanceNorm
-from models.method import Scale
+from bench.models.convolutions import DoublingConv, HalvingConv
+from bench.models.layers import SLOPE, InstanceNorm
+from bench.models.method import Scale
 
 CHANNELS = (64, 128, 256, 512, 512, 512, 512, 512)
 
@@ -67,7 +67,7 @@ class UNet(nn.Module):
         self.head = DoublingConv(2 * widths[0], 3, outer_kernel)
 
     def forward(self, image: Tensor, mask: Tensor | None = None) -> Tensor:
-        """`mask` goes to region norms alone; to feed it to the network, stack it on `image`."""
+        """Run the network. `mask` goes to region norms alone; to feed it to the network, stack it on `image`."""
         first, *rest = self.encoder
         x, skips = first(image), []
         for down in rest:

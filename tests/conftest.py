@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bench.data.prepare import prepare
-from bench.data.sample import draw_sample
+from bench.data.prepared.prepare import prepare
+from bench.data.sources.sample import write_sample
 from bench.runs.run import run
 from bench.study.create import create_study
 from bench.study.store import Study
@@ -21,12 +21,12 @@ RUN_MODELS = ["composite", "color-match", "improved-dovenet", "leaftone", "unet"
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     """Drawn photos with masks: five of each class to test on."""
-    return draw_sample(tmp_path_factory.mktemp("photos"), {"healthy": 25, "septoria": 25})
+    return write_sample(tmp_path_factory.mktemp("photos"), {"healthy": 25, "septoria": 25})
 
 
 @pytest.fixture(scope="session")
 def few_photos(tmp_path_factory):
-    return draw_sample(tmp_path_factory.mktemp("few"), {"healthy": 4, "rust": 4})
+    return write_sample(tmp_path_factory.mktemp("few"), {"healthy": 4, "rust": 4})
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-from bench.data.sample import draw_photo
-from bench.generation.maker import Specimen
+from bench.data.sources.sample import render_photo
+from bench.data.specimen import Specimen
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -27,7 +27,7 @@ def bench(*arguments, check=True):
 
 
 def leaf(seed, *, diseased=False, rice=False):
-    return Specimen(*draw_photo(np.random.default_rng(seed), rice=rice, diseased=diseased))
+    return Specimen(*render_photo(np.random.default_rng(seed), rice=rice, diseased=diseased))
 
 
 def iou(a, b):

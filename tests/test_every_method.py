@@ -8,19 +8,19 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from bench.data.images import resize
-from bench.device import mixed_precision, to_input
-from bench.metrics.efficiency import size_of
+from bench.data.files.images import resize
+from bench.device import to_input
+from bench.models.method import Batch, Scale
 from bench.registry import METHODS
+from bench.runs.efficiency import size_of
 from bench.speed.plain import plain_step
-from bench.training.checkpoint import save_model
+from bench.training.checkpoint import TrainingRecord, save_model
 from bench.training.loop import start
 from bench.training.step import GraphedStep, Step
-from models.method import Batch, Scale
 from tests.helpers import CPU, ROOT, leaf, needs_cuda
 
 SMALL = Scale(size=32, width=0.125)
-TRAINED = [name for name, kind in METHODS.items() if kind.recipe]
+TRAINED = [name for name, method_class in METHODS.items() if method_class.recipe]
 
 # Parameters and GFLOPs of the authors' released networks.
 PUBLISHED = {
@@ -116,25 +116,35 @@ def test_a_leaf_that_vanishes_or_fills_the_frame_gives_finite_losses(name):
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_the_fast_path_agrees_with_the_plain_one(name):
-    """In float32 the first step's losses are the same; under mixed precision, close."""
+    """In float32 the first step's losses are the same."""
     batch = batch_of(2)
     plain = plain_step(METHODS[name], SMALL, CPU)(Batch(*(x.contiguous() for x in batch)))
     method, _ = start(METHODS[name], SMALL, CPU, 0)
     tolerance = {"rel": 0.1 if name == "unit" else 2e-3, "abs": 2e-3}  # UNIT draws its noise in memory order
     fast = method.step(method.augment(batch, 0.0))
     assert {k: v.item() for k, v in fast.items()} == pytest.approx({k: v.item() for k, v in plain.items()}, **tolerance)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_mixed_precision_changes_the_output_by_a_small_share_of_what_the_network_does(name):
+    step, batch = Step(*start(METHODS[name], SMALL, CPU, 0), CPU), batch_of(2)
+    for _ in range(3):  # some networks start as the identity
+        step(batch, 0.1)
     with torch.no_grad():
-        exact = method.eval()(batch.image, batch.mask)
-        with mixed_precision(CPU):
-            assert (method(batch.image, batch.mask) - exact).abs().mean() < 0.03
+        exact = step.method.eval()(batch.image, batch.mask)
+        with torch.autocast("cpu", torch.bfloat16):
+            error = (step.method(batch.image, batch.mask) - exact).abs().mean()
+    assert 0 < error < 0.1 * min((exact - batch.image).abs().mean(), exact.std())
 
 
 def test_no_method_is_another_under_a_new_name():
-    signatures = set()
+    """Two that differ only in their recipe's batch or length still count as one."""
+    signatures = {}
     for name in TRAINED:
         step = Step(*start(METHODS[name], SMALL, CPU, 0), CPU)
-        signatures.add(tuple(step(batch_of(2), 0).tolist() + step(batch_of(2), 0).tolist()))
-    assert len(signatures) == len(TRAINED)
+        torch.manual_seed(1)
+        losses = [round(x, 5) for _ in range(2) for x in step(batch_of(2), 0).tolist()]
+        assert signatures.setdefault(tuple(losses), name) == name
 
 
 def test_predictions_survive_saving_and_loading_in_a_fresh_process(tmp_path):
@@ -142,15 +152,17 @@ def test_predictions_survive_saving_and_loading_in_a_fresh_process(tmp_path):
     for name in TRAINED:
         method, optimizers = start(METHODS[name], SMALL, CPU, 0)
         Step(method, optimizers, CPU)(batch, 0.1)
-        save_model(method.eval(), tmp_path / name, {})
+        save_model(tmp_path / name, method.eval(), TrainingRecord())
         expected[name] = method(batch.image, batch.mask)
     save_file({"image": batch.image.contiguous(), "mask": batch.mask}, tmp_path / "in")
     script = f"""
 import sys, torch
 from safetensors.torch import load_file, save_file
-from bench.training.checkpoint import load_model
+from bench.registry import METHODS
+from bench.training.checkpoint import Checkpoint
 folder = sys.argv[1]
-outputs = {{x: load_model(f"{{folder}}/{{x}}")[0](**load_file(f"{{folder}}/in")).contiguous() for x in {TRAINED}}}
+methods = {{x: Checkpoint.open(f"{{folder}}/{{x}}").load(METHODS[x]) for x in {TRAINED}}}
+outputs = {{x: method(**load_file(f"{{folder}}/in")).contiguous() for x, method in methods.items()}}
 save_file(outputs, f"{{folder}}/out")
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True)
@@ -175,8 +187,8 @@ def test_a_step_on_a_gpu_never_waits_for_it(name):
 @pytest.mark.parametrize("name", [name for name in TRAINED if METHODS[name].recipe.replayable])
 def test_a_cuda_graph_trains_as_eager_steps_do(name):
     cuda, leading = torch.device("cuda"), []
-    for kind in Step, GraphedStep:
-        step = kind(*start(METHODS[name], SMALL, cuda, 0), cuda)
+    for method_class in Step, GraphedStep:
+        step = method_class(*start(METHODS[name], SMALL, cuda, 0), cuda)
         leading.append([float(step(batch_of(2, cuda), n / 12)[0]) for n in range(12)])
     assert step.recording is not None
     assert leading[1] == pytest.approx(leading[0], rel=0.1)

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from torch import Tensor, nn
 
-from bench.device import keep_freed_memory, mixed_precision, place, to_input
+from bench.device import mixed_precision, to_device, to_input
 from bench.errors import UserError
 from bench.files import read_json
-from bench.seeds import stream
-from models.optim import adam, descend, warm_cosine
-from models.pretrained import CONFIG, WEIGHTS, ImagenetNorm, fetch
+from bench.models.optim import adam, descend, warm_cosine
+from bench.models.pretrained import CONFIG, WEIGHTS, ImagenetNorm, fetch
+from bench.seeds import seeded_rng
 
 BATCH = 32
 CROP = 5 / 7  # training crops keep the scale of the whole photos that are tested
@@ -36,7 +35,7 @@ def build(network: str, classes: int) -> nn.Module:
     try:
         folder = fetch(network)
         architecture = read_json(folder / CONFIG)["architecture"]
-    except (HfHubHTTPError, HFValidationError, KeyError) as error:
+    except (OSError, KeyError) as error:
         raise UserError(f"--classifier takes the hub id of a timm model, and cannot load {network}: {error}") from error
     weights = {"file": str(folder / WEIGHTS)}
     net = timm.create_model(architecture, pretrained=True, pretrained_cfg_overlay=weights, num_classes=classes)
@@ -67,9 +66,8 @@ def fit_and_predict(
     device: torch.device,
 ) -> np.ndarray:
     """The class number of each test photo. `real` and `generated` hold each class's photos; the latter may be none."""
-    keep_freed_memory()
     torch.manual_seed(seed)
-    net, rng = place(build(tuning.network, len(real)), device).train(), stream(seed, "batches")
+    net, rng = to_device(build(tuning.network, len(real)), device).train(), seeded_rng(seed, "batches")
     optimizer = adam(net, lr=LEARNING_RATE, beta1=0.9)
     for step in range(tuning.steps):
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * warm_cosine(step / tuning.steps)

@@ -1,6 +1,7 @@
 """What each condition adds to a draw of K real photos. All that makes it learns from that draw alone."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,97 +9,100 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bench.data.classes import ClassPair, healthy_for, is_healthy
-from bench.data.composites import make_composites, own_styles
-from bench.data.images import resize, write_image
-from bench.data.prepared import PreparedSet
+from bench.data.composites.recolour import make_composites, own_styles
+from bench.data.files.images import resize, write_image
+from bench.data.prepared.dataset import Leaf, PreparedSet
+from bench.data.sources.classes import ClassPair, healthy_for, is_healthy
 from bench.device import threads_as_workers
-from bench.downstream.summary import ALL_REAL, REAL
-from bench.generation.choice import DEFAULT
-from bench.generation.generator import Generator
+from bench.generation.choice import LoadedModel, shipped
+from bench.generation.plan import Plan, diseases_of
+from bench.models.method import Method, Scale
 from bench.parallel import in_parallel
-from bench.registry import method_class
-from bench.seeds import stream
-from bench.synthesis.graft import LesionGraft
+from bench.seeds import seeded_rng
+from bench.synthesis.leaves import TrainingLeaves, by_class
 from bench.tables import write_csv
 from bench.training.budget import Budget
-from bench.training.feed import Feed
+from bench.training.data import TrainingData
 from bench.training.loop import train
 from bench.training.predict import Predictor
-from models.method import Scale
-
-RAW_PASTE, GENERATED = "raw-paste", "generated"
-IMAGES_PER_CLASS = 400
 
 
-def draw_leaves(data: PreparedSet, k: int, seed: int) -> pd.DataFrame:
-    """Every healthy training photo, and K of each disease. A larger K holds the photos of a smaller one."""
-    photos, chosen = data.photos("train"), []
-    for label, rows in photos.groupby("label"):
-        sources = list(rows["source"])
-        chosen += sources if is_healthy(label) else list(stream(seed, label).permutation(sources)[:k])
-    return data.leaves("train").pipe(lambda leaves: leaves[leaves["source"].isin(chosen)])
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    method: type[Method] | None = None  # None, with a mode: the shipped LeafTone
+    mode: str | None = None
+
+    @property
+    def generates(self) -> bool:
+        return bool(self.method or self.mode)
 
 
+def draw_leaves(data: PreparedSet, k: int, seed: int) -> list[Leaf]:
+    """Take every healthy training photo, and K of each disease. A larger K holds the photos of a smaller one."""
+    chosen = set()
+    for label in data.labels:
+        sources = [photo.source for photo in data.photos("train", label)]
+        chosen |= set(sources if is_healthy(label) else seeded_rng(seed, label).permutation(sources)[:k])
+    return [leaf for leaf in data.leaves("train") if leaf.source in chosen]
+
+
+@dataclass
 class Draw:
     """One draw's photos, and the generators that are trained on them. `scratch` is an empty folder."""
 
-    def __init__(
-        self, data: PreparedSet, leaves: pd.DataFrame, seed: int, budget: Budget, scratch: Path, device: torch.device
-    ) -> None:
-        self.data, self.leaves, self.seed, self.budget = data, leaves, seed, budget
-        self.scratch, self.device = scratch, device
-        self.models: dict[tuple[str, ClassPair | None], Predictor] = {}
+    data: PreparedSet
+    leaves: Sequence[Leaf]
+    seed: int
+    budget: Budget
+    scratch: Path
+    device: torch.device
 
     @cached_property
     def own_set(self) -> PreparedSet:
         """A prepared set of these photos only, down to the references of its composites."""
-        size = min(self.data.size, 256 if self.device.type == "cuda" else 128)
-        for leaf in self.leaves.itertuples():
+        size, table = min(self.data.size, 256 if self.device.type == "cuda" else 128), pd.DataFrame(self.leaves)
+        for leaf in self.leaves:
             for name, pixels in zip((leaf.real, leaf.mask), self.data.read(leaf), strict=True):
                 write_image(self.scratch / name, resize(pixels, size))
-        write_csv(self.scratch / "leaves.csv", self.leaves)
-        manifest, _ = make_composites(self.scratch, self.leaves, own_styles(self.scratch, self.leaves))
-        write_csv(self.scratch / "manifest.csv", manifest)
+        write_csv(self.scratch / "leaves.csv", table)
+        write_csv(
+            self.scratch / "manifest.csv", make_composites(self.scratch, table, own_styles(self.scratch, table))[0]
+        )
         return replace(self.data, root=self.scratch, size=size)
 
-    def _model(self, name: str, pair: ClassPair | None = None) -> Predictor:
-        if (name, pair) not in self.models:
-            kind = method_class(name)
-            if kind.recipe is None:
-                method = kind(Scale())
-            else:
-                feed = Feed(self.own_set, self.device, pair)
-                method, _ = train(kind, Scale(size=self.own_set.size), feed, self.budget, self.seed)
-            self.models[name, pair] = Predictor(method, self.device)
-        return self.models[name, pair]
+    @cached_property
+    def diseases(self) -> list[TrainingLeaves]:
+        return diseases_of(by_class(self.leaves, self.data.specimen), shipped(self.device))
 
-    def _generators(self, condition: str) -> list[Generator]:
-        mode, name = {
-            GENERATED: ("mix", DEFAULT),
-            RAW_PASTE: ("leaf", "composite"),
-            LesionGraft.name: ("lesion", "composite"),
-        }.get(condition, ("leaf", condition))
-        pairs: list[ClassPair | None] = [None]
-        if method_class(name).track == "translation":  # a GAN for each disease
-            labels = sorted(self.leaves["label"].unique())
-            pairs = [ClassPair(host, x) for x in labels if not is_healthy(x) and (host := healthy_for(x, labels))]
-        return [Generator(self.leaves, self.data.read, mode, self._model(name, pair), pair) for pair in pairs]
+    def _trained(self, method_class: type[Method] | None, pair: ClassPair | None = None) -> LoadedModel:
+        if method_class is None:
+            return shipped(self.device)
+        if method_class.recipe is None:
+            return LoadedModel(Predictor(method_class(Scale()), self.device))
+        data = TrainingData(self.own_set, self.device, pair)
+        method, _ = train(method_class, Scale(size=self.own_set.size), data, self.budget, self.seed)
+        return LoadedModel(Predictor(method, self.device))
 
-    def images(self, condition: str, size: int, count: int = IMAGES_PER_CLASS) -> dict[str, list[np.ndarray]]:
-        """By class, at the classifier's size."""
-        if condition in (REAL, ALL_REAL):
-            return {}
+    def _plans(self, condition: Condition) -> list[Plan]:
+        if not (method := condition.method) or method.harmonizes or not method.recipe:
+            return [Plan(self.diseases, self._trained(method), condition.mode)]
+        hosts = {leaves: healthy_for(leaves.label, self.data.labels) for leaves in self.diseases}  # a GAN for each
+        return [Plan([x], self._trained(method, ClassPair(host, x.label)), None) for x, host in hosts.items() if host]
 
-        def work(task: tuple[Generator, str, int]) -> np.ndarray | None:
-            generator, label, number = task
-            result = generator.make(label, self.seed, label, number)
-            return resize(result.made.photo, size) if result else None
+    def images(self, condition: Condition, size: int, count: int) -> dict[str, list[np.ndarray]]:
+        """Make `count` images of each disease, at the classifier's size."""
 
-        tasks = [(g, label, n) for g in self._generators(condition) for label in g.hosts for n in range(count)]
+        def work(task: tuple[Plan, str, int]) -> np.ndarray | None:
+            plan, label, number = task
+            made = plan.generate(label, self.seed, label, number)
+            return resize(made.photo, size) if made else None
+
+        plans = self._plans(condition) if condition.generates else []
+        tasks = [(plan, label, n) for plan in plans for label in plan.synthesizers for n in range(count)]
         images: dict[str, list[np.ndarray]] = {}
         with threads_as_workers():
-            for (_, label, _), photo in zip(tasks, in_parallel(work, tasks, f"Making {condition}"), strict=True):
+            for (_, label, _), photo in zip(tasks, in_parallel(work, tasks, f"Making {condition.name}"), strict=True):
                 if photo is not None:
                     images.setdefault(label, []).append(photo)
         return images

@@ -8,37 +8,45 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from bench.baselines.composite import Composite
 from bench.console import say
-from bench.data.images import read_photo, resize
-from bench.data.prepare import describe, open_or_prepare
-from bench.data.prepared import PreparedSet, data_note
-from bench.device import hardware, pick_device
+from bench.data.files.images import read_photo, resize
+from bench.data.prepared.dataset import Leaf, PreparedSet, data_note, one_per_photo
+from bench.data.prepared.prepare import open_or_prepare
+from bench.data.prepared.summary import describe
+from bench.data.sources.classes import is_healthy
+from bench.device import hardware, pick_device, preserved_rng
 from bench.downstream.classifier import BATCH, Tuning, build, fit_and_predict
-from bench.downstream.conditions import GENERATED, IMAGES_PER_CLASS, RAW_PASTE, Draw, draw_leaves
+from bench.downstream.conditions import Condition, Draw, draw_leaves
 from bench.downstream.summary import ALL_REAL, REAL, macro_f1, summarise
 from bench.errors import UserError
-from bench.files import claim, keep_settings
+from bench.files import keep_settings
+from bench.generation.choice import DEFAULT_MODE
 from bench.journal import Journal
-from bench.parallel import ahead
-from bench.registry import method_class
+from bench.models.pretrained import CLASSIFIER
+from bench.outputs import output_folder
+from bench.parallel import parallel_map
+from bench.registry import MethodSpec, get_method
 from bench.report.columns import LAYOUTS
 from bench.report.plots import bars, save_figure
-from bench.runfolder import run_folder
+from bench.runfolder import require_same_photos, run_folder
 from bench.tables import write_csv
 from bench.training.budget import Budget
-from models.pretrained import CLASSIFIER
 
 RECORD = "utility/utility.json"
 SET_SIZE = 256
+IMAGES_PER_CLASS = 400
+MIN_TEST_PHOTOS = 5  # of each class
 
 
+@preserved_rng()
 def utility(
     data: str | Path,
     out: str | Path | None = None,
     *,
     k: int = 10,
     seeds: Sequence[int] = (1, 2, 3, 4, 5),
-    generators: Sequence[str] = (),
+    generators: Sequence[MethodSpec] = (),
     classifier: str = CLASSIFIER,
     steps: int = 100,
     size: int = 224,
@@ -55,49 +63,66 @@ def utility(
     """
     if split not in ("val", "test") or not seeds:
         raise UserError("--split is val or test, and there must be at least one seed.")
-    on, seeds = pick_device(device), list(dict.fromkeys(seeds))
+    torch_device, seeds = pick_device(device), list(dict.fromkeys(seeds))
     tuning = Tuning(network=classifier, steps=steps, size=size)
-    conditions = [REAL, *[RAW_PASTE] * raw_paste, *(method_class(x).name for x in generators), GENERATED, ALL_REAL]
+    conditions = [Condition(REAL), *[Condition("raw-paste", Composite)] * raw_paste]
+    conditions += [Condition(method.name, method) for method in map(get_method, generators)]
+    conditions += [Condition("generated", mode=DEFAULT_MODE), Condition(ALL_REAL)]
     out = run_folder(out, data)
     build(classifier, 2)  # so that a wrong name fails at once
 
-    with claim(out, "run"):
+    with output_folder(out, "run"):
         prepared = open_or_prepare(
             data, out / "utility" / "set", size=None, limit=limit, masks=masks, default_size=SET_SIZE, composites=False
         )
         describe(prepared)
-        classes, test = sorted(prepared.photos("train")["label"].unique()), prepared.photos(split)
-        test = test[test["label"].isin(classes)]
-        if test["label"].nunique() < 2:
-            raise UserError(
-                f"A classifier needs two classes with training and {split} photos. There are: {', '.join(classes)}."
-            )
+        require_same_photos(out, prepared)
+        classes, test = prepared.labels, prepared.photos(split)
+        _require_enough_photos(prepared, k, split)
         settings = {"k": k, **asdict(tuning), "generator_steps": generator_steps, "split": split}
         settings["data_hash"] = prepared.hash
         keep_settings(out, RECORD, settings)
-        truth, test_photos = test["label"].map(classes.index).to_numpy(), _photos(prepared, test, size)
+        truth, test_photos = np.array([classes.index(x.label) for x in test]), _photos(prepared, test, size)
 
         journal = Journal(out / "utility" / "predictions.jsonl", "key")
         say(f"\nFine-tuning {classifier}: {steps} steps × {len(conditions)} conditions × {len(seeds)} draws", "bold")
         for seed in seeds:
             with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
                 leaves = draw_leaves(prepared, k, seed)
-                draw = Draw(prepared, leaves, seed, Budget(generator_steps, "steps"), Path(scratch), on)
-                for condition in (x for x in conditions if f"{x} {seed}" not in journal.items):
-                    rows = prepared.photos("train") if condition == ALL_REAL else leaves.drop_duplicates("source")
-                    real = [_photos(prepared, rows[rows["label"] == label], size) for label in classes]
+                draw = Draw(prepared, leaves, seed, Budget(generator_steps, "steps"), Path(scratch), torch_device)
+                for condition in (x for x in conditions if f"{x.name} {seed}" not in journal.items):
+                    rows = prepared.photos("train") if condition.name == ALL_REAL else one_per_photo(leaves)
+                    real = [_photos(prepared, [x for x in rows if x.label == label], size) for label in classes]
                     made = draw.images(condition, size, min(IMAGES_PER_CLASS, steps * BATCH // len(classes)))
-                    predicted = fit_and_predict(real, [made.get(x, []) for x in classes], test_photos, tuning, seed, on)
+                    predicted = fit_and_predict(
+                        real, [made.get(x, []) for x in classes], test_photos, tuning, seed, torch_device
+                    )
                     counts = {"real_photos": len(rows), "generated_images": sum(map(len, made.values()))}
-                    journal.add({"key": f"{condition} {seed}", "predicted": predicted.tolist(), "counts": counts})
-                    say(f"  draw {seed}, {condition}: macro-F1 {macro_f1(truth, predicted):.3f}")
+                    journal.add({"key": f"{condition.name} {seed}", "predicted": predicted.tolist(), "counts": counts})
+                    say(f"  draw {seed}, {condition.name}: macro-F1 {macro_f1(truth, predicted):.3f}")
 
-        facts = settings | {"device": on.type, "hardware": hardware(on), "data": data_note(prepared.drawn)}
-        return _write_results(out, journal, truth, conditions, seeds, facts)
+        facts = settings | {
+            "device": torch_device.type,
+            "hardware": hardware(torch_device),
+            "data": data_note(prepared.synthetic),
+        }
+        return _write_results(out, journal, truth, [x.name for x in conditions], seeds, facts)
 
 
-def _photos(data: PreparedSet, rows: pd.DataFrame, size: int) -> np.ndarray:
-    return np.stack(list(ahead(lambda path: resize(read_photo(path), size), data.paths(rows["real"]))))
+def _require_enough_photos(data: PreparedSet, k: int, split: str) -> None:
+    if len(data.labels) < 2:
+        raise UserError(f"A classifier needs two classes, and there is only {data.labels[0]}.")
+    for label in data.labels:
+        if (count := len(data.photos(split, label))) < MIN_TEST_PHOTOS:
+            raise UserError(
+                f"{label} has {count} {split} photos, too few to show anything. Each class needs {MIN_TEST_PHOTOS}."
+            )
+        if (count := len(data.photos("train", label))) < (1 if is_healthy(label) else k):
+            raise UserError(f"{label} has {count} training photos, so K cannot be {k}. Lower -k.")
+
+
+def _photos(data: PreparedSet, rows: list[Leaf], size: int) -> np.ndarray:
+    return np.stack(list(parallel_map(lambda path: resize(read_photo(path), size), data.paths(x.real for x in rows))))
 
 
 def _write_results(

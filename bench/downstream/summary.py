@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.intervals import RESAMPLES, percentile_interval
-from bench.seeds import SEED, stream
+from bench.seeds import SEED, seeded_rng
 
 REAL, ALL_REAL = "real", "all-real"  # the baseline and the ceiling
 
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Over the classes that the test photos have. `weights` (resamples, photos) gives one score a resample."""
+    """Average F1 over the classes in `truth`. `weights` (resamples, photos) gives one score a resample."""
     weights = np.ones(len(truth)) if weights is None else weights
     is_true, is_predicted = (x[:, None] == np.unique(truth) for x in (truth, predicted))
     hits, totals = weights @ (is_true & is_predicted), weights @ is_true + weights @ is_predicted
@@ -20,8 +20,8 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | Non
 
 
 def summarise(truth: np.ndarray, predictions: Mapping[str, list[np.ndarray]]) -> pd.DataFrame:
-    """`predictions` holds each condition's, a draw at a time. All are resampled alike, so gains are paired."""
-    draws, rng = len(predictions[REAL]), stream(SEED, "utility")
+    """Tabulate each condition's predictions, one array a draw. All are resampled alike, so gains are paired."""
+    draws, rng = len(predictions[REAL]), seeded_rng(SEED, "utility")
     photo_counts, draw_counts = (
         rng.multinomial(n, np.full(n, 1 / n), RESAMPLES).astype(float) for n in (len(truth), draws)
     )

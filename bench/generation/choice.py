@@ -1,52 +1,149 @@
-"""The model that a user means by a name or a path."""
+"""The model that a user means by a name, a class or a path, and the synthesizer that goes with it."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from bench.device import pick_device
-from bench.errors import UserError
-from bench.registry import METHODS, method_class
-from bench.runfolder import latest_run
-from bench.training.checkpoint import load_model
+from bench.data.prepared.dataset import is_prepared
+from bench.data.prepared.originals import Originals
+from bench.device import pick_device, preserved_rng
+from bench.errors import UserError, listing, suggestion
+from bench.models import leaftone
+from bench.models.method import Method, Scale
+from bench.registry import MethodSpec, all_methods, get_method, is_class_path
+from bench.runfolder import Run, local_runs
+from bench.synthesis.leaves import TrainingLeaves
+from bench.synthesis.mix import Mix
+from bench.synthesis.paste import LeafPaste
+from bench.synthesis.synthesizer import Synthesizer
+from bench.synthesis.translation import Translation
+from bench.training.checkpoint import Checkpoint, TrainingRecord
 from bench.training.predict import Predictor
-from models import leaftone
-from models.method import Scale
-from models.pretrained import CONFIG
 
 DEFAULT = leaftone.LeafTone.name
 SHIPPED = Path(leaftone.__file__).with_name("weights") / DEFAULT
+DEFAULT_MODE = Mix.name
+COMPARED_PHOTOS = 5  # of a run's training photos, to tell whether it was made from some data
+
+ModelSpec = MethodSpec | Path
 
 
-def trained_in(run: Path | None) -> dict[str, Path]:
-    """A run's finished models by name; of several seeds, the first."""
-    configs = sorted(run.glob(f"models/*/*/{CONFIG}"), reverse=True) if run else []
-    return {config.parents[1].name: config.parent for config in configs}
+def modes() -> dict[str, type[Synthesizer]]:
+    listed = [method for method in all_methods().values() if issubclass(method, Synthesizer)]
+    listed += [Mix, LeafPaste]
+    return {method.mode or method.name: method for method in listed}
 
 
-def choose_model(model: str | Path, device: torch.device) -> tuple[Predictor, dict[str, Any]]:
-    """With its training record. A name is the shipped LeafTone, a method without weights, or the latest run's."""
-    name = str(model)
-    if name == DEFAULT:
-        model = SHIPPED
-    elif name in METHODS or not ("/" in name or Path(model).exists()):
-        kind, trained = method_class(name), trained_in(latest_run())
-        if kind.recipe is None:
-            return Predictor(kind(Scale()), device), {}
-        if name not in trained:
+@dataclass(frozen=True)
+class LoadedModel:
+    predictor: Predictor
+    training: TrainingRecord = field(default_factory=TrainingRecord)
+    checkpoint: Checkpoint | None = None
+
+    @classmethod
+    def load(cls, checkpoint: Checkpoint, device: torch.device, own: Sequence[MethodSpec] = ()) -> "LoadedModel":
+        if checkpoint.model not in (methods := all_methods(own)):
             raise UserError(
-                f"There are no trained weights for {name}: the latest run has none. Give their folder, as in "
-                f"--model RUN/models/{name}, or train them with: python -m bench run --data PHOTOS --models {name}"
+                f"The weights in {checkpoint.folder} are of {checkpoint.model!r}, which is not a built-in method. "
+                "Name its class too, as in: --method mine.py:MyMethod"
             )
-        model = trained[name]
-    method, training = load_model(model)
-    return Predictor(method, device), training
+        return cls(Predictor(checkpoint.load(methods[checkpoint.model]), device), checkpoint.training, checkpoint)
+
+    @property
+    def method(self) -> Method:
+        return self.predictor.method
+
+    @property
+    def identity(self) -> str:
+        has_weights = self.checkpoint and self.method.state_dict()
+        return self.method.name + (f" with weights {self.checkpoint.hash}" if self.checkpoint and has_weights else "")
+
+    def describe(self) -> str:
+        place = self.checkpoint.folder if self.checkpoint else None
+        return f"Model: {self.identity}" + (", as shipped" if place == SHIPPED else f", from {place}" if place else "")
+
+    def synthesizer_class(self, mode: str | None = None) -> type[Synthesizer]:
+        """Decide how this model makes a diseased image. Only a harmonizer leaves the user a choice."""
+        if self.method.harmonizes:
+            if (mode := mode or LeafPaste.name) not in modes():
+                raise UserError(f"There is no mode {mode!r}. {suggestion(mode, modes())}")
+            return modes()[mode]
+        own = type(self.method) if isinstance(self.method, Synthesizer) else Translation
+        if mode and modes().get(mode) is not own:
+            raise UserError(
+                f"--mode {mode} does not apply to {self.method.name}, which is no harmonizer. Leave it out."
+            )
+        return own
+
+    def synthesizer(self, leaves: TrainingLeaves, mode: str | None = None) -> Synthesizer:
+        """Fit a new synthesizer. One that is itself the model harmonizes with the shipped LeafTone."""
+        synthesizer_class, network = self.synthesizer_class(mode), self.predictor
+        if isinstance(self.method, Synthesizer):
+            network = shipped(network.device).predictor
+        if synthesizer_class.needs_healthy and not leaves.healthy:
+            name = synthesizer_class.mode or self.method.name
+            raise UserError(f"{name} needs healthy leaves to go on, and {leaves.label} has no healthy class.")
+        synthesizer = synthesizer_class(Scale(), network)
+        synthesizer.fit(leaves)
+        return synthesizer
 
 
-def harmonizer(model: str | Path = DEFAULT, device: str | None = None) -> Predictor:
-    """A function of a photo, uint8 RGB (H, W, 3), and its bool mask (H, W), that returns the harmonized photo."""
-    predictor, _ = choose_model(model, pick_device(device))
-    if not predictor.harmonizes:
-        raise UserError(f"{predictor.method.name} is not a harmonizer. To use it, see: python -m bench generate --help")
-    return predictor
+@cache
+def shipped(device: torch.device) -> LoadedModel:
+    return LoadedModel.load(Checkpoint.open(SHIPPED), device)
+
+
+def choose_model(
+    model: ModelSpec, device: torch.device, own: Sequence[MethodSpec] = (), data: str | Path | None = None
+) -> LoadedModel:
+    """Load a folder or hub id, whose class may be one of the user's `own`; or else take a method by its name or class.
+
+    A name is the shipped LeafTone, a method without weights, or weights that a local run trained on `data`.
+    """
+    text = str(model) if isinstance(model, str | Path) else ""
+    if text == DEFAULT:
+        return shipped(device)
+    if text and text not in all_methods() and not is_class_path(text) and ("/" in text or Path(text).exists()):
+        return LoadedModel.load(Checkpoint.open(text), device, own)
+    method_class = all_methods(own).get(text) or get_method(text if isinstance(model, Path) else model)
+    if method_class.recipe:
+        return LoadedModel.load(Checkpoint.open(_trained_on(data, method_class.name)), device, [method_class])
+    with preserved_rng():
+        return LoadedModel(Predictor(method_class(Scale()), device))
+
+
+def _trained_on(data: str | Path | None, name: str) -> Path:
+    trained = [(run, folder) for run in local_runs() if (folder := run.checkpoints().get(name))]
+    for run, folder in trained:
+        if data and _was_made_from(run, data):
+            return folder
+    problem = f"There are no trained weights for {name}{' on these photos' if data else ''}. Give their folder, as in "
+    problem += f"--model RUN/models/{name}, or train them with: python -m bench run --data PHOTOS --models {name}"
+    others = listing("\nThese local runs have some:", [str(folder) for _, folder in trained])
+    raise UserError(problem + others * bool(trained))
+
+
+def _was_made_from(run: Run, data: str | Path) -> bool:
+    with suppress(UserError):
+        if is_prepared(Path(data)):
+            return run.data.root == Path(data).resolve() and run.data.hash == run.settings.data_hash
+        originals, leaves = Originals(run.data, "", data), run.data.leaves("train")
+        originals.require(leaves)
+        return all(map(originals.specimen, leaves[:: max(1, len(leaves) // COMPARED_PHOTOS)]))
+    return False
+
+
+def harmonizer(model: ModelSpec = DEFAULT, device: str | None = None, method: MethodSpec | None = None) -> Predictor:
+    """Return a function of a photo and its mask (paths, PIL images or arrays) that harmonizes it to uint8 RGB."""
+    return choose_harmonizer(model, device, method).predictor
+
+
+def choose_harmonizer(model: ModelSpec, device: str | None, method: MethodSpec | None) -> LoadedModel:
+    chosen = choose_model(model, pick_device(device), [method] if method else [])
+    if not chosen.method.harmonizes:
+        raise UserError(f"{chosen.method.name} is not a harmonizer. To use it, see: python -m bench generate --help")
+    return chosen

@@ -1,7 +1,8 @@
-"""Writes generated images as a labelled data set: class folders, masks, COCO, YOLO and a manifest."""
+"""A folder of labelled images: class folders, masks, COCO, YOLO and a manifest."""
 
 import json
 import re
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,76 +11,122 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from bench.data.annotations import to_rle
-from bench.data.images import read_photo, write_image
-from bench.data.sheets import contact_sheet
-from bench.files import write_text
-from bench.generation.maker import Made
+from bench.data.files.annotations import to_rle
+from bench.data.files.images import read_photo, write_image
+from bench.data.files.sheets import contact_sheet
+from bench.files import remove_partial_files, write_text
+from bench.journal import Journal
+from bench.outputs import OutputFiles
+from bench.synthesis.synthesizer import SyntheticImage
 from bench.tables import write_csv
 
-MANIFEST = [
-    "image",
-    "label",
-    "mask",
-    "lesion_mask",
-    "mode",
-    "model",
-    "host",
-    "donor",
-    "symptoms",
-    "hue_shift",
-    "lesion_share",
-]
+MEASURES = ["symptoms", "hue_shift", "lesion_share"]
+MANIFEST = ["image", "label", "mask", "lesion_mask", "mode", "model", "host", "donor", *MEASURES]
 SHEET_IMAGES = 48
 
 
-def write_one(out: Path, made: Made, label: str, classes: list[str], number: int, suffix: str) -> dict[str, Any]:
-    """The image's own files. Returns what `write_indexes` needs of it."""
-    stem = re.sub(r'[/\\:*?"<>|]', "___", label).strip(". ") + f"/{number:06d}"
-    files = {"image": f"images/{stem}{suffix}", "mask": f"masks/{stem}.png", "lesion_mask": f"lesions/{stem}.png"}
-    for name, pixels in zip(files.values(), (made.photo, made.mask, made.lesion_mask), strict=True):
-        write_image(out / name, pixels)
-    write_text(out / "labels" / f"{stem}.txt", f"{classes.index(label)} {_yolo_outline(made.mask)}\n")
-    regions = {label: made.mask, "lesion": made.lesion_mask}
-    shapes = [
-        {
-            "category_id": [*classes, "lesion"].index(name) + 1,
-            "segmentation": to_rle(mask),
-            "bbox": cv2.boundingRect(mask.view(np.uint8)),
-            "area": int(np.count_nonzero(mask)),
-            "iscrowd": 0,
-        }
-        for name, mask in regions.items()
-        if mask.any()
-    ]
-    return {"number": number, **files, "label": label, "mode": made.mode, **made.measures, "shapes": shapes}
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """One image of the folder."""
+
+    number: int
+    label: str
+    image: str
+    mode: str = ""
+    model: str = ""
+    host: str = ""
+    donor: str | None = None
+    dropped: int = 0
+    measures: dict[str, float] = field(default_factory=dict)
+    shapes: list[dict[str, Any]] = field(default_factory=list)  # COCO annotations; none until its files are written
+
+    def beside(self, folder: str, suffix: str) -> str:
+        return Path(folder, *Path(self.image).parts[1:]).with_suffix(suffix).as_posix()
+
+    @property
+    def files(self) -> list[str]:
+        return [self.image, self.beside("masks", ".png"), self.beside("lesions", ".png"), self.beside("labels", ".txt")]
+
+
+class ImageFolder:
+    """An image that the user deletes stays deleted, and a file that they edit is never replaced unasked."""
+
+    def __init__(self, root: Path, classes: list[str], *, overwrite: bool = False) -> None:
+        self.root, self.classes, self.outputs = root, classes, OutputFiles(root, overwrite=overwrite)
+        self.indexes = [root / "annotations.json", root / "manifest.csv"]
+        self.outputs.check(dict.fromkeys(self.indexes, ""))
+        self.journal = Journal(root / ".images.jsonl", "number")
+        self._remove_leftovers()
+
+    def _remove_leftovers(self) -> None:
+        """Remove the files of images that are half written, or that the user has deleted."""
+        for folder in self.root.glob("[!.]*/*/"):
+            remove_partial_files(folder)
+        for item in self._items():
+            if not item.shapes or not (self.root / item.image).exists():
+                for name in item.files:
+                    (self.root / name).unlink(missing_ok=True)
+
+    def _items(self) -> list[Item]:
+        return [Item(**item) for _, item in sorted(self.journal.items.items())]
+
+    def is_done(self, number: int) -> bool:
+        return bool(self.journal.items.get(number, {}).get("shapes"))
+
+    def add(self, number: int, label: str, made: SyntheticImage, model: str, suffix: str = ".png") -> None:
+        stem = re.sub(r'[/\\:*?"<>|]', "___", label).strip(". ") or "_"
+        item = Item(number=number, label=label, image=f"images/{stem}/{number:06d}{suffix}")
+        self.journal.add(asdict(item))
+        for name, pixels in zip(item.files, (made.photo, made.mask, made.lesion_mask), strict=False):
+            write_image(self.root / name, pixels)
+        write_text(self.root / item.files[3], f"{self.classes.index(label)} {_yolo_outline(made.mask)}\n")
+        shapes = [
+            {
+                "category_id": category + 1,
+                "segmentation": to_rle(mask),
+                "bbox": cv2.boundingRect(mask.view(np.uint8)),
+                "area": int(np.count_nonzero(mask)),
+                "iscrowd": 0,
+            }
+            for category, mask in ((self.classes.index(label), made.mask), (len(self.classes), made.lesion_mask))
+            if mask.any()
+        ]
+        provenance = {key: getattr(made, key) for key in ("mode", "host", "donor", "dropped", "measures")}
+        self.journal.add(asdict(item) | provenance | {"model": model, "shapes": shapes})
+
+    def items(self) -> list[Item]:
+        return [item for item in self._items() if item.shapes and (self.root / item.image).exists()]
+
+    def write_indexes(self) -> pd.DataFrame:
+        """Write the files that list every image. Returns the manifest."""
+        self._remove_leftovers()
+        items, images, annotations = self.items(), [], list[dict[str, Any]]()
+        for item in items:
+            height, width = item.shapes[0]["segmentation"]["size"]
+            images.append({"id": item.number, "file_name": item.image, "height": height, "width": width})
+            for shape in item.shapes:
+                annotations.append({"id": len(annotations) + 1, "image_id": item.number, **shape})
+        categories = [{"id": number, "name": name} for number, name in enumerate([*self.classes, "lesion"], 1)]
+        coco = {"info": {"description": "Generated by LeafBench"}, "images": images, "annotations": annotations}
+        write_text(self.indexes[0], json.dumps(coco | {"categories": categories}))
+        rows = [vars(x) | x.measures | {"mask": x.files[1], "lesion_mask": x.files[2]} for x in items]
+        write_csv(self.indexes[1], manifest := pd.DataFrame(rows).reindex(columns=MANIFEST))
+        for path in self.indexes:
+            self.outputs.record(path)
+        if not (self.root / "data.yaml").exists():
+            yolo = {"train": "images", "val": "images", "names": dict(enumerate(self.classes))}
+            advice = "# Point `val` at real photos: these images are for training.\n"
+            write_text(self.root / "data.yaml", advice + yaml.safe_dump(yolo, allow_unicode=True))
+        shown = manifest.sample(min(SHEET_IMAGES, len(manifest)), random_state=0).sort_values(["label", "mode"])
+        tiles = [read_photo(self.root / name, 224) for name in shown["image"]]
+        write_image(self.root / "contact-sheet.jpg", contact_sheet(tiles, 8, 224))
+        return manifest
 
 
 def _yolo_outline(mask: np.ndarray) -> str:
-    """The largest piece's outline, as shares of the width and height."""
+    """Outline the largest piece, in shares of the width and height."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     points = cv2.approxPolyDP(max(contours, key=cv2.contourArea), max(0.7, max(mask.shape) / 1000), True)[:, 0]
     if len(points) < 3:
         points = cv2.boxPoints(cv2.minAreaRect(points))
     return " ".join(f"{x:.5f}" for x in ((points + 0.5) / mask.shape[::-1]).clip(0, 1).ravel().tolist())
-
-
-def write_indexes(out: Path, items: list[dict[str, Any]], classes: list[str]) -> pd.DataFrame:
-    """The files that list every image. Returns the manifest."""
-    images, annotations = [], list[dict[str, Any]]()
-    for item in items:
-        height, width = item["shapes"][0]["segmentation"]["size"]
-        images.append({"id": item["number"], "file_name": item["image"], "height": height, "width": width})
-        for shape in item["shapes"]:
-            annotations.append({"id": len(annotations) + 1, "image_id": item["number"], **shape})
-    categories = [{"id": number, "name": name} for number, name in enumerate([*classes, "lesion"], 1)]
-    coco = {"info": {"description": "Generated by LeafBench"}, "images": images, "annotations": annotations}
-    write_text(out / "annotations.json", json.dumps(coco | {"categories": categories}))
-    yolo = yaml.safe_dump({"train": "images", "val": "images", "names": dict(enumerate(classes))}, allow_unicode=True)
-    write_text(out / "data.yaml", f"# Point `val` at real photos: these images are for training.\n{yolo}")
-
-    manifest = pd.DataFrame(items).reindex(columns=MANIFEST)
-    write_csv(out / "manifest.csv", manifest)
-    shown = manifest.sample(min(SHEET_IMAGES, len(manifest)), random_state=0).sort_values(["label", "mode"])
-    write_image(out / "contact-sheet.jpg", contact_sheet([read_photo(out / x, 224) for x in shown["image"]], 8, 224))
-    return manifest

@@ -1,25 +1,24 @@
 """`generate`: new labelled images from a user's photos."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from bench.console import say, track
-from bench.data.classes import ClassPair
-from bench.data.originals import Originals
-from bench.data.prepare import describe, open_or_prepare
+from bench.console import say
+from bench.data.prepared.originals import Originals
+from bench.data.prepared.prepare import open_or_prepare
+from bench.data.prepared.summary import describe
 from bench.device import pick_device, threads_as_workers
 from bench.errors import UserError
-from bench.files import claim, keep_settings, sweep
-from bench.generation.choice import DEFAULT, choose_model
-from bench.generation.export import write_indexes, write_one
-from bench.generation.generator import Generator
-from bench.generation.maker import check_mode
-from bench.journal import Journal
-from bench.parallel import ahead
+from bench.files import keep_settings
+from bench.generation.choice import DEFAULT, DEFAULT_MODE, ModelSpec, choose_model
+from bench.generation.export import ImageFolder
+from bench.generation.plan import Plan, diseases_of
+from bench.outputs import output_folder
+from bench.parallel import in_parallel
+from bench.registry import MethodSpec
 from bench.seeds import SEED
-from bench.synthesis.graft import LesionGraft
+from bench.synthesis.leaves import by_class
 from bench.tables import write_csv
 
 RECORD = "images.json"
@@ -33,12 +32,14 @@ def generate(
     out: str | Path,
     *,
     mode: str | None = None,
-    model: str | Path = DEFAULT,
+    model: ModelSpec = DEFAULT,
+    method: MethodSpec | None = None,
     seed: int = SEED,
     jpeg: bool = False,
     limit: int | None = None,
     masks: str | Path | None = None,
     device: str | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """Write `count` images, at their hosts' resolution, and return their manifest. Calling it again continues.
 
@@ -46,55 +47,50 @@ def generate(
     """
     if not 0 < count <= MAX_COUNT:
         raise UserError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
-    out, on = Path(out), pick_device(device)
-    if str(model) == LesionGraft.name:
-        mode, model = mode or "lesion", DEFAULT
-    mode = check_mode(mode or ("mix" if str(model) == DEFAULT else "leaf"))
-    predictor, training = choose_model(model, on)
-    pair = None if predictor.harmonizes else ClassPair(training["source_class"], training["target_class"])
+    out, chosen = Path(out), choose_model(model, pick_device(device), [method] if method else [], data)
+    mode = mode or (DEFAULT_MODE if str(model) == DEFAULT else None)
+    synthesizer_class = chosen.synthesizer_class(mode)
 
-    with claim(out, "images"):
+    with output_folder(out, "images"):
         prepared = open_or_prepare(
-            data, out / ".set", size=None, limit=limit, masks=masks, default_size=INDEX_SIZE, composites=False
+            data,
+            out / ".set",
+            size=None,
+            limit=limit,
+            masks=masks,
+            default_size=INDEX_SIZE,
+            composites=False,
+            seen=chosen.training.photos or (),
         )
         describe(prepared)
-        weights = sum(float(p.double().sum()) for p in predictor.method.parameters())
-        settings = {"data_hash": prepared.hash, "mode": mode, "seed": seed, "jpeg": jpeg}
-        settings["model"] = f"{predictor.method.name}, whose weights sum to {weights:.3g}"
-        keep_settings(out, RECORD, settings)
-        write_csv(out / "split.csv", prepared.all_leaves.drop_duplicates("source")[["source", "label", "split"]])
-        generator = Generator(prepared.leaves("train"), Originals(prepared).read, mode, predictor, pair)
-        return fill(out, generator, count, seed, ".jpg" if jpeg else ".png")
+        say(chosen.describe())
+        originals = Originals(prepared, "Give the folder of photos as --data, in place of the prepared set.")
+        originals.require(prepared.leaves())
+        plan = Plan(diseases_of(by_class(prepared.leaves("train"), originals.specimen), chosen), chosen, mode)
+        settings = {"data_hash": prepared.hash, "mode": synthesizer_class.name, "seed": seed, "jpeg": jpeg}
+        keep_settings(out, RECORD, settings | {"model": chosen.identity})
+        folder = ImageFolder(out, sorted(plan.diseases), overwrite=overwrite)
+        write_csv(out / "split.csv", pd.DataFrame(prepared.photos())[["source", "label", "split"]])
+        return fill(folder, plan, count, seed, ".jpg" if jpeg else ".png")
 
 
-def fill(out: Path, generator: Generator, count: int, seed: int, suffix: str = ".png") -> pd.DataFrame:
-    """Make the images that `out` lacks, then list them all."""
-    journal, classes = Journal(out / ".made.jsonl", "number"), sorted(generator.hosts)
+def fill(folder: ImageFolder, plan: Plan, count: int, seed: int, suffix: str = ".png") -> pd.DataFrame:
+    """Make the images that the folder lacks, then list them all, even if that is interrupted."""
 
-    def work(task: tuple[int, str]) -> dict[str, Any] | None:
-        number, label = task
-        if (result := generator.make(label, seed, number)) is None:
-            return None
-        model = LesionGraft.name if result.made.mode == "lesion" else generator.model.method.name
-        sources = {"model": model, "host": result.host, "donor": result.donor, "dropped": result.dropped}
-        return write_one(out, result.made, label, classes, number, suffix) | sources
+    def work(task: tuple[int, str]) -> None:
+        if made := plan.generate(task[1], seed, task[0]):
+            folder.add(*task, made, plan.model.method.name, suffix)
 
-    for folder in out.glob("[!.]*/*/"):
-        sweep(folder)
-    done = {number for number, item in journal.items.items() if (out / item["image"]).exists()}
-    tasks = [task for task in enumerate(generator.labels(count), 1) if task[0] not in done]
-    with threads_as_workers():
-        for item in filter(None, track(ahead(work, tasks), "Generating", len(tasks))):
-            journal.add(item)
-    items = [journal.items[number] for number in sorted(journal.items)]
-    if not items:
-        raise UserError("No image kept its symptoms. Try the other --mode, or a model that changes only the light.")
-    manifest = write_indexes(out, items, classes)
+    tasks = [task for task in enumerate(plan.labels(count), 1) if not folder.is_done(task[0])]
+    try:
+        with threads_as_workers():
+            in_parallel(work, tasks, "Generating")
+    finally:
+        manifest = folder.write_indexes()
+    if manifest.empty:
+        raise UserError("No image kept its symptoms. Try another --mode, or a model that changes only the light.")
     counts = ", ".join(
         f"{n} {label} by {mode}" for (label, mode), n in manifest.groupby(["label", "mode"]).size().items()
     )
-    say(f"\n{len(items)} images: {counts}", "bold")
-    say(f"{sum(item['dropped'] for item in items)} more lost their symptoms, and were made anew.")
-    if len(items) < count:
-        say(f"{count - len(items)} could not be made at all: no attempt kept its symptoms.", "yellow")
+    say(f"\n{len(manifest)} images: {counts}", "bold")
     return manifest

@@ -15,13 +15,13 @@ def _checked(*sets: np.ndarray) -> list[np.ndarray]:
 
 
 def _factor(features: np.ndarray) -> np.ndarray:
-    """X with XᵀX equal to the covariance, and with no more rows than columns."""
+    """Return X with XᵀX equal to the covariance, and with no more rows than columns."""
     x = (features - features.mean(0)) / np.sqrt(len(features) - 1)
     return np.asarray(np.linalg.qr(x, mode="r")) if len(x) > x.shape[1] else x
 
 
 def fid(a: np.ndarray, b: np.ndarray) -> float:
-    """Fréchet distance. With Σ = XᵀX, the trace of √(Σ₁Σ₂) is the sum of the singular values of X₁X₂ᵀ."""
+    """Compute the Fréchet distance. With Σ = XᵀX, tr √(Σ₁Σ₂) is the sum of the singular values of X₁X₂ᵀ."""
     a, b = _checked(a, b)
     x, y = _factor(a), _factor(b)
     spread = np.sum(x**2) + np.sum(y**2) - 2 * np.linalg.svd(x @ y.T, compute_uv=False).sum()
@@ -35,7 +35,7 @@ class Kid:
 
 
 def kid(a: np.ndarray, b: np.ndarray) -> Kid:
-    """The unbiased squared MMD under the cubic kernel (Bińkowski et al., 2018), over the whole sets."""
+    """Compute the unbiased squared MMD under the cubic kernel (Bińkowski et al., 2018), over the whole sets."""
     a, b = _checked(a, b)
     aa, bb, ab = ((x @ y.T / a.shape[1] + 1) ** 3 for x, y in ((a, a), (b, b), (a, b)))
     rows_a, rows_b = aa.sum(1) - aa.diagonal(), bb.sum(1) - bb.diagonal()
@@ -53,7 +53,7 @@ def kid(a: np.ndarray, b: np.ndarray) -> Kid:
 
 
 def precision_recall(real: np.ndarray, generated: np.ndarray, k: int = 3) -> tuple[float, float]:
-    """Kynkäänniemi et al., 2019: the share of each set that lies within the other's k-neighbour balls."""
+    """Compute the share of each set within the other's k-neighbour balls (Kynkäänniemi et al., 2019)."""
     real_radius, generated_radius = (np.sort(euclidean_distances(x, x), 1)[:, k] for x in (real, generated))
     between = euclidean_distances(generated, real)
     precision, recall = (between <= real_radius).any(1), (between <= generated_radius[:, None]).any(0)
@@ -61,6 +61,6 @@ def precision_recall(real: np.ndarray, generated: np.ndarray, k: int = 3) -> tup
 
 
 def nearest_distance(features: np.ndarray, others: np.ndarray, skip: int = 0) -> np.ndarray:
-    """From each row to the nearest of `others`, passing over the `skip` nearest."""
+    """Measure each row's distance to the nearest of `others`, passing over the `skip` nearest."""
     rank = min(skip, len(others) - 1)
     return np.partition(euclidean_distances(features, others), rank, 1)[:, rank]

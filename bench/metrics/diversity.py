@@ -6,19 +6,19 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import davies_bouldin_score, silhouette_score
 
 from bench.metrics.distribution import precision_recall
-from bench.seeds import SEED, stream
+from bench.seeds import SEED, seeded_rng
 
 MIN_IMAGES = 5  # a hull in three dimensions needs four, and so do three neighbours
 MAX_IMAGES = 100  # as in the study
 
 
 def diversity(real: np.ndarray, generated: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
-    """The scores, and the 3-D t-SNE points (2, n, 3) of the real and the generated features.
+    """Return the scores, and the 3-D t-SNE points (2, n, 3) of the real and the generated features.
 
     Both sides get the same number of images, since a hull grows with its points.
     """
     n = min(len(real), len(generated), MAX_IMAGES)
-    real, generated = (x[stream(SEED, len(x)).permutation(len(x))[:n]] for x in (real, generated))
+    real, generated = (x[seeded_rng(SEED, len(x)).permutation(len(x))[:n]] for x in (real, generated))
     # scikit-learn's least learning rate, 50, flings a few of so few points far out, and they would decide the hulls.
     tsne = TSNE(
         3, perplexity=min(30, (2 * n - 1) / 3), learning_rate=n / 12, method="exact", max_iter=600, random_state=SEED

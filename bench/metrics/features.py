@@ -14,13 +14,13 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from bench.data.images import read_photo
-from bench.device import freeze, mixed_precision, place, to_input
+from bench.data.files.images import read_photo
+from bench.device import freeze, mixed_precision, to_device, to_input
 from bench.errors import UserError
 from bench.files import atomic
-from bench.parallel import ahead, chunked
-from bench.seeds import derive
-from models.pretrained import INCEPTION, WEIGHTS, fetch
+from bench.models.pretrained import INCEPTION, WEIGHTS, fetch
+from bench.parallel import chunked, parallel_map
+from bench.seeds import derive_seed
 
 FEATURES = 2048
 ORIGINAL = "inception-2015"
@@ -28,7 +28,7 @@ _ORIGINAL_DIGEST = "6726825d"  # the start of its file's SHA-256
 
 
 def network_name(network: str) -> str:
-    """What tables call `network`: the default's hub id, `inception-2015`, or a file of the latter's weights."""
+    """Name `network` for the tables: the default's hub id, `inception-2015`, or a hash of other weights."""
     if network in (INCEPTION, ORIGINAL):
         return network
     if not Path(network).is_file():
@@ -48,7 +48,7 @@ class Inception:
         return _original_inception(None if self.network == ORIGINAL else self.network).to(self.device)
 
     def __call__(self, photos: np.ndarray) -> np.ndarray:
-        """uint8 (B, H, W, 3) to float32 (B, 2048)."""
+        """Map photos, uint8 (B, H, W, 3), to features, float32 (B, 2048)."""
         net = self.net
         with torch.inference_mode():
             if self.network != INCEPTION:  # it resizes and scales for itself, as TensorFlow did
@@ -56,12 +56,12 @@ class Inception:
             return net(to_input(photos, self.device)).cpu().numpy()
 
     def of_files(self, paths: Sequence[Path], cache: Path | None = None) -> np.ndarray:
-        """Kept in the folder `cache`, if one is given: only for files that never change."""
-        stored = cache / f"{derive(*(path.name for path in paths)):x}.npy" if cache else None
+        """Compute the files' features. Give a `cache` folder only for files that never change."""
+        stored = cache / f"{derive_seed(*(path.name for path in paths)):x}.npy" if cache else None
         if stored and stored.exists():
             return np.load(stored)
         chunks = chunked(paths, 64 if self.device.type == "cuda" else 4)
-        batches = ahead(lambda chunk: np.stack([read_photo(path) for path in chunk]), chunks)
+        batches = parallel_map(lambda chunk: np.stack([read_photo(path) for path in chunk]), chunks)
         features = np.concatenate([np.empty((0, FEATURES), np.float32), *map(self, batches)])
         if stored:
             with atomic(stored) as temporary:
@@ -88,7 +88,10 @@ class _DefaultInception(nn.Module):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 block.conv, block.bn = fuse_conv_bn_eval(conv, norm), nn.ReLU(inplace=True)
         layers = [layer for name, layer in net.named_children() if name.startswith(("Conv", "Pool", "Mixed"))]
-        self.early, self.late = place(nn.Sequential(*layers[:10]), device), freeze(nn.Sequential(*layers[10:]), device)
+        self.early, self.late = (
+            to_device(nn.Sequential(*layers[:10]), device),
+            freeze(nn.Sequential(*layers[10:]), device),
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         x = self.early(F.interpolate(images, (299, 299), mode="bilinear", antialias=images.shape[2] > 299))

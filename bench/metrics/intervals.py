@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from bench.seeds import SEED, stream
+from bench.seeds import SEED, seeded_rng
 
 RESAMPLES = 2000
 ALPHA = 0.05
@@ -16,10 +16,10 @@ Z95 = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
 def bootstrap_means(values: pd.DataFrame, sources: pd.Series) -> pd.DataFrame:
-    """Each column's mean in every resample. Whole source photos are drawn, since their images are not independent."""
+    """Return each column's mean in every resample. Source photos are resampled whole, with all their images."""
     groups = values.groupby(sources.to_numpy())
     sums, sizes = groups.sum().to_numpy(float), groups.size().to_numpy()
-    counts = stream(SEED, "bootstrap").multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
+    counts = seeded_rng(SEED, "bootstrap").multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
     return pd.DataFrame(counts @ sums / (counts @ sizes)[:, None], columns=values.columns)
 
 
@@ -30,7 +30,7 @@ def percentile_interval(resampled: pd.Series | np.ndarray) -> tuple[float, float
 
 @dataclass(frozen=True)
 class Estimate:
-    """A model's score, with what it owes to the luck of training and to the choice of test photos."""
+    """A model's score, with its variance over seeds and over test photos."""
 
     seeds: Sequence[float]  # the score of each
     deviations: np.ndarray  # one a resample, scaled so that their norm is the standard error over test photos
@@ -41,7 +41,7 @@ class Estimate:
 
     @classmethod
     def jackknife(cls, seeds: Sequence[float], without: Sequence[Sequence[float]]) -> "Estimate":
-        """Of a two-sample statistic, from its value without each item of either sample."""
+        """Estimate a two-sample statistic, from its value without each item of either sample."""
         if not all(map(len, without)):
             return cls(seeds, np.array([np.nan]))
         return cls(seeds, np.concatenate([np.subtract(x, np.mean(x)) * math.sqrt(1 - 1 / len(x)) for x in without]))
@@ -64,7 +64,7 @@ class Difference:
 
 
 def difference(a: Estimate, b: Estimate) -> Difference:
-    """`a` less `b`, paired over test photos. A few seeds tell their spread poorly, which Welch's t allows for."""
+    """Test `a` less `b`, paired over test photos. Welch's t allows for the uncertain variance of a few seeds."""
     from scipy.stats import t
 
     value, over_photos = a.value - b.value, np.square(a.deviations - b.deviations).sum()
@@ -72,7 +72,7 @@ def difference(a: Estimate, b: Estimate) -> Difference:
     variance = over_photos + sum(part for part, _ in over_seeds)
     if variance == 0:
         return Difference(value, value, value, float(value == 0))
-    doubt = sum(part**2 / freedom for part, freedom in over_seeds)
-    spread = t(variance**2 / doubt if doubt else math.inf, scale=math.sqrt(variance))
+    denominator = sum(part**2 / dof for part, dof in over_seeds)  # Welch–Satterthwaite
+    spread = t(variance**2 / denominator if denominator else math.inf, scale=math.sqrt(variance))
     margin = float(spread.isf(ALPHA / 2))
     return Difference(value, value - margin, value + margin, float(2 * spread.sf(abs(value))))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.device import freeze, mixed_precision, to_input
-from models.pretrained import ImagenetNorm, vgg_stages
+from bench.models.pretrained import ImagenetNorm, vgg_stages
 
 
 class Lpips:
@@ -22,7 +22,7 @@ class Lpips:
 
     @torch.inference_mode()
     def features(self, photos: np.ndarray) -> list[Tensor]:
-        """For each stage, unit vectors (B, H, W, C)."""
+        """Return each stage's unit feature vectors, (B, H, W, C)."""
         x, features = self.normalise(to_input(photos, self.device)), []
         for stage in self.stages:
             with mixed_precision(self.device):
@@ -33,6 +33,6 @@ class Lpips:
 
     @torch.inference_mode()
     def distances(self, photos: np.ndarray, references: list[Tensor]) -> list[float]:
-        """From each photo to the reference of the same index, or to the only one."""
+        """Compute LPIPS from each photo to the reference of the same index, or to the only one."""
         stages = zip(self.features(photos), references, self.weights, strict=True)
         return torch.stack([a.sub_(b).square_().mean((1, 2)) @ weight for a, b, weight in stages]).sum(0).tolist()

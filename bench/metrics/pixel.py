@@ -5,25 +5,25 @@ import math
 import cv2
 import numpy as np
 
-from bench.data.images import to_lab
+from bench.data.files.images import to_lab
 
 IDENTICAL_DB = 100.0
 
 
 def mse(a: np.ndarray, b: np.ndarray, mask: np.ndarray | None = None) -> float:
-    """Over the mask, if one is given: that is fMSE."""
+    """Compute the mean squared error or, over a mask, fMSE."""
     if mask is None:
         return cv2.norm(a, b, cv2.NORM_L2SQR) / a.size
     return cv2.norm(a, b, cv2.NORM_L2SQR, mask.view(np.uint8)) / (3 * max(1, int(np.count_nonzero(mask))))
 
 
 def psnr(error: float) -> float:
-    """Of an MSE, at peak 255."""
+    """Convert an MSE to PSNR, at peak 255."""
     return min(IDENTICAL_DB, 10 * math.log10(255**2 / error)) if error else IDENTICAL_DB
 
 
 def ssim(a: np.ndarray, b: np.ndarray) -> float:
-    """Wang et al. 2004: Gaussian 11×11, σ 1.5, mean over RGB, without the 5 px border."""
+    """Compute SSIM (Wang et al., 2004): Gaussian 11×11, σ 1.5, mean over RGB, without the 5 px border."""
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     x, y = a - np.float32(128), b - np.float32(128)  # centred, so that float32 keeps the variances exact
     mean_x, mean_y, squares, product = (
@@ -35,7 +35,7 @@ def ssim(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def symptoms_kept(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
-    """The share of the leaf's colour contrast that survives, and the turn of its mean hue in degrees.
+    """Measure the share of the leaf's colour contrast that survives, and the turn of its mean hue in degrees.
 
     The share is the slope of output on input, for each leaf pixel's Lab a and b less the leaf's mean.
     """

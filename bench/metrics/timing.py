@@ -12,7 +12,7 @@ from bench.device import synchronize
 
 
 def median_seconds(work: Callable[[], object], device: torch.device, seconds: float = 0.5) -> float:
-    """Of at least three calls, after a warm-up."""
+    """Time at least three calls, after a warm-up, and return the median."""
     times: list[float] = []
     while len(times) < 4 or (sum(times[1:]) < seconds and len(times) < 200):
         began = time.perf_counter()
@@ -23,7 +23,7 @@ def median_seconds(work: Callable[[], object], device: torch.device, seconds: fl
 
 
 def peak_bytes(work: Callable[[], object]) -> int:
-    """The most that the process's resident memory rises during `work`."""
+    """Measure how far the process's resident memory rises during `work`."""
     process, finished = psutil.Process(), threading.Event()
     resident = [process.memory_info().rss]
 

@@ -4,23 +4,25 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from bench.console import say
-from bench.data.prepared import DRAWN_NOTE
+from bench.data.prepared.dataset import SYNTHETIC_NOTE
 from bench.errors import UserError
-from bench.files import MARKER, atomic, write_text
+from bench.files import atomic, write_text
+from bench.outputs import OutputFiles, folder_kind
 from bench.report.collect import Collection, collect
 from bench.report.columns import LAYOUTS
-from bench.report.page import Grid, report_page
+from bench.report.page import Grid, plot_files, report_page
 from bench.report.text import markdown, print_table
 from bench.runfolder import NOT_OUTPUTS, Run
 from bench.seeds import SEED
 from bench.tables import read_csv, write_csv
 
 GRID_ROWS = 6
-OTHER_RESULTS = "utility.csv", "utility-summary.csv", "plots/utility-summary.png", "speed.csv"  # of other commands
+OTHER_RESULTS = [["utility.csv", "utility-summary.csv", "plots/utility-summary.png"], ["speed.csv"]]  # by command
 
 
 @dataclass(frozen=True)
@@ -41,48 +43,82 @@ class Report:
         return list(dict.fromkeys(model for models in failed for model in models))
 
     def show(self) -> None:
+        """Print every table."""
         for name, table in self.tables.items():
             if name != "breakdown":
                 print_table(LAYOUTS[name], table)
-        page = self.folder / "report.html"
-        say(f"\nIntervals, plots and every column: {page if page.exists() else self.folder / 'leaderboard.md'}")
+        say(f"\nIntervals, plots and every column: {self.page}")
+
+    @property
+    def page(self) -> Path:
+        return self.folder / ("report.html" if (self.folder / "report.html").exists() else "leaderboard.md")
 
 
-def report(runs: Sequence[str | Path], *, publish: str | Path | None = None, only_if_changed: bool = False) -> Report:
+def report(
+    runs: Sequence[str | Path],
+    *,
+    publish: str | Path | None = None,
+    overwrite: bool = False,
+    only_if_changed: bool = False,
+) -> Report:
     """Merge `runs` into the first one's tables or, without any photo, into the folder `publish`."""
     opened = [Run.open(Path(root)) for root in runs]
     folder = Path(publish) if publish else opened[0].root
-    if publish and any(folder.glob(f"{MARKER}*")):
-        raise UserError(f"{folder} is a run or a set, with photos in it. Publish to another folder.")
+    if publish and folder_kind(folder):
+        raise UserError(f"{folder} is a run, a set or a study, with photos in it. Publish to another folder.")
     if only_if_changed and not _changed(folder):
         return Report.open(folder)
+    with TemporaryDirectory(prefix="leafbench-") as scratch:
+        names = _build(opened, Path(scratch), with_photos=not publish)
+        outputs = OutputFiles(folder, overwrite=overwrite)
+        stale = [folder / name for name in _earlier_files(folder) if name not in names]
+        if publish:
+            outputs.check(dict.fromkeys([*(folder / name for name in names), *stale], ""))
+        for path in stale:
+            path.unlink()
+        for name in names:
+            with atomic(folder / name) as temporary:
+                shutil.copyfile(Path(scratch, name), temporary)
+            if publish:
+                outputs.record(folder / name)
+    return Report.open(folder)
+
+
+def _build(runs: list[Run], folder: Path, *, with_photos: bool) -> list[str]:
+    """Write the report into an empty folder, and list its files, the pages last."""
     from bench.report.figures import figures
     from bench.report.plots import save_figure
 
-    collection = collect(opened)
+    collection, first = collect(runs), runs[0]
+    for name, figure in figures(collection):
+        if first.synthetic:
+            figure.suptitle(f"Made from a {SYNTHETIC_NOTE}", fontsize=8, color="grey")
+        save_figure(figure, folder / "plots" / f"{name}.png")
     for name, table in collection.tables.items():
         write_csv(folder / f"{name}.csv", table)
-        for stale in folder.glob(f"plots/{name}*.png"):
-            stale.unlink()
-    for name in OTHER_RESULTS:
-        found = next((run.root / name for run in opened if (run.root / name).exists()), None)
-        if found and found.resolve() != (folder / name).resolve():
+    for names in OTHER_RESULTS:
+        source = next((run.root for run in runs if (run.root / names[0]).exists()), first.root)
+        for name in (name for name in names if (source / name).exists()):
             with atomic(folder / name) as temporary:
-                shutil.copyfile(found, temporary)
-    for name, figure in figures(collection):
-        if opened[0].drawn:
-            figure.suptitle(f"Made from a {DRAWN_NOTE}", fontsize=8, color="grey")
-        save_figure(figure, folder / "plots" / f"{name}.png")
+                shutil.copyfile(source / name, temporary)
 
-    result = Report.open(folder)
-    pair = opened[0].pair
-    remarks = [f"These results are from a {DRAWN_NOTE}."] * opened[0].drawn + collection.remarks
-    remarks += [f"Translation is from {pair.source} to {pair.target}."] if pair else []
-    plots = sorted(path.stem for path in folder.glob("plots/[!.]*.png"))
-    write_text(folder / "leaderboard.md", markdown(result.tables, remarks, plots))
-    if not publish:
-        write_text(folder / "report.html", report_page(folder, result.tables, remarks, _grids(opened, collection)))
-    return result
+    tables = Report.open(folder).tables
+    remarks = [f"These results are from a {SYNTHETIC_NOTE}."] * first.synthetic + collection.remarks
+    remarks += [f"Translation is from {first.pair.source} to {first.pair.target}."] if first.pair else []
+    write_text(folder / "leaderboard.md", markdown(tables, remarks, sorted(x.stem for x in folder.glob("plots/*"))))
+    if with_photos:
+        write_text(folder / "report.html", report_page(folder, tables, remarks, _grids(runs, collection)))
+    files = sorted(folder.rglob("*.*"), key=lambda path: path.suffix in (".md", ".html"))
+    return [path.relative_to(folder).as_posix() for path in files]
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    """List the files that a reader of `folder` would take for part of its report."""
+    plots = [f"plots/{path.name}" for table in LAYOUTS for path in plot_files(folder, table)]
+    return [
+        *plots,
+        *(name for names in OTHER_RESULTS for name in names if (folder / name).exists() and name not in plots),
+    ]
 
 
 def _changed(folder: Path) -> bool:
@@ -100,7 +136,7 @@ def _changed(folder: Path) -> bool:
 
 
 def _grids(runs: list[Run], collection: Collection) -> dict[str, Grid]:
-    """The same few test images through every model, best first. They are drawn at random, not chosen by score."""
+    """Lay out the same few test images for every model, best model first. The images are sampled at random."""
     grids = {}
     for track, models in collection.models.items():
         entries = {model.name: model.scored[0] for model in models if model.scored and model.name not in NOT_OUTPUTS}

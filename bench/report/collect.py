@@ -7,22 +7,21 @@ from typing import Any
 
 import pandas as pd
 
-from bench.data.prepared import data_note
+from bench.data.prepared.dataset import data_note
 from bench.errors import UserError
 from bench.files import read_record
 from bench.report import rows
-from bench.report.claims import claims_table
+from bench.report.claims import FULL_MODEL, claims_table
 from bench.report.columns import LAYOUTS
-from bench.report.model import FULL_MODEL, Model
-from bench.runfolder import Entry, Run
+from bench.report.scores import ModelScores
+from bench.runfolder import Entry, Run, RunSettings
 
 _FACTS = ("budget", "images_seen", "recipe_share", "train_seconds", "size", "width", "device", "hardware", "seed")
 
 
 @dataclass(frozen=True)
 class Collection:
-    settings: dict[str, Any]
-    models: dict[str, list[Model]]  # by table
+    models: dict[str, list[ModelScores]]  # by table
     tables: dict[str, pd.DataFrame]
     remarks: list[str]
 
@@ -45,42 +44,50 @@ def collect(runs: Sequence[Run]) -> Collection:
         "ablation": _by_model(ablations, "harmonization"),
         "translation": _by_model(translators, "translation"),
     }
+    _require_same_images(models["harmonization"] + models["ablation"])
     tables = {
         "harmonization": rows.harmonization_table(models["harmonization"]).filter(regex="^(?!mse_raw)"),
         "ablation": rows.harmonization_table(models["ablation"]),
-        "translation": rows.translation_table(models["translation"], settings.get("target_class", "")),
+        "translation": rows.translation_table(models["translation"], settings.target_class or ""),
         "claims": claims_table(models["ablation"], models["translation"]),
         "diversity": rows.diversity_table(models["translation"]),
         "efficiency": _efficiency(runs),
         "breakdown": rows.breakdown_table(models["harmonization"]),
     }
-    stamp = {"data_hash": settings["data_hash"], "data": data_note(runs[0].drawn)}
+    stamp = {"data_hash": settings.data_hash, "data": data_note(runs[0].synthetic)}
     for name, table in tables.items():
-        table = table.assign(size=256 if name == "efficiency" else settings["size"], **stamp)
-        tables[name] = _ordered(name, table.assign(fid_network=settings["fid_network"]) if "fid" in table else table)
-    return Collection(settings, models, tables, list(dict.fromkeys(x for run in runs for x in run.remarks)))
+        table = table.assign(size=256 if name == "efficiency" else settings.size, **stamp)
+        tables[name] = _ordered(name, table.assign(fid_network=settings.fid_network) if "fid" in table else table)
+    return Collection(models, tables, list(dict.fromkeys(x for run in runs for x in run.remarks)))
 
 
-def _shared_settings(runs: Sequence[Run]) -> dict[str, Any]:
+def _shared_settings(runs: Sequence[Run]) -> RunSettings:
     shared: dict[str, tuple[Any, Run]] = {}
     for run in runs:
         origins = {f"weights of {model}": origin for model, origin in run.weights.items()}
-        for key, value in (run.settings | origins).items():
+        for key, value in (run.settings.given() | origins).items():
             first_value, first = shared.setdefault(key, (value, run))
             if value != first_value:
                 raise UserError(
                     f"{first.root} and {run.root} cannot share a table, being from different sets or protocols: "
                     f"{key.replace('_', ' ')} is {first_value} in one and {value} in the other."
                 )
-    return {key: value for run in runs for key, value in run.settings.items()}
+    return RunSettings(**{key: value for run in runs for key, value in run.settings.given().items()})
 
 
-def _by_model(entries: Iterable[Entry], stage: str) -> list[Model]:
+def _require_same_images(models: list[ModelScores]) -> None:
+    tested = {frozenset(rows["image"]): x.name for x in models if (rows := x.per_image(x.stage)) is not None}
+    if len(tested) > 1:
+        counts = " and ".join(f"{name} on {len(images)}" for images, name in tested.items())
+        raise UserError(f"These rows were scored on different test images, so no table can rank them: {counts}.")
+
+
+def _by_model(entries: Iterable[Entry], stage: str) -> list[ModelScores]:
     groups = defaultdict(list)
     for entry in entries:
         if entry.error or entry.scores(stage):
             groups[entry.model].append(entry)
-    return [Model(name, sorted(group, key=lambda e: e.seed or 0), stage) for name, group in groups.items()]
+    return [ModelScores(name, sorted(group, key=lambda e: e.seed or 0), stage) for name, group in groups.items()]
 
 
 def _efficiency(runs: Sequence[Run]) -> pd.DataFrame:
@@ -92,7 +99,7 @@ def _efficiency(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _ordered(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """The shown columns first, and always all of them; then their intervals; then how the row was made."""
+    """Order the columns: all the shown ones, then their intervals, then how the row was made."""
     shown = [column.key for column in LAYOUTS[name].columns]
     facts = [key for key in (*_FACTS, "data_hash", "data") if key in table and key not in shown]
     return table.reindex(columns=[*shown, *(key for key in table if key not in (*shown, *facts)), *facts])

@@ -24,7 +24,7 @@ class Column:
         return format(value * self.scale, self.format) if self.format else str(value)
 
     def spread(self, row: pd.Series) -> str:
-        """The 95% interval and, over several seeds, the standard deviation."""
+        """Format the 95% interval and, over several seeds, the standard deviation."""
         low, high, deviation = (row.get(f"{self.key}_{part}") for part in ("low", "high", "std"))
         parts = [f"[{self.text(low)}, {self.text(high)}]"] if pd.notna(low) else []
         return " ".join(parts + ([f"±{self.text(deviation)}"] if pd.notna(deviation) else []))
@@ -37,7 +37,7 @@ class Layout:
     columns: tuple[Column, ...]
 
     def shown(self, table: pd.DataFrame) -> list[Column]:
-        """The columns that have something to say."""
+        """List the columns that hold any value."""
         return [c for c in self.columns if c.key in table and table[c.key].replace("", None).notna().any()]
 
 
@@ -99,7 +99,8 @@ LAYOUTS = {
     "claims": Layout(
         "The study’s claims",
         "Each claim expects the model to score below its rival, at this run's budget. It holds or fails if the "
-        "interval of their difference, over test photos and several seeds, excludes 0. The GAN is the best by KID.",
+        "interval of their difference, over test photos and several seeds, excludes 0. A row that is far short of its "
+        "recipe, or no better than doing nothing, decides no claim. The GAN is the best by KID.",
         (
             Column("claim", "Claim"),
             Column("metric", "Metric"),

@@ -11,7 +11,7 @@ from bench.tables import read_csv
 
 
 def figures(collection: Collection) -> Iterator[tuple[str, Figure]]:
-    """Each under a name that starts with its table's."""
+    """Yield each plot, under a name that starts with its table's."""
     panels = {
         "harmonization": ("fmse", "lpips", "relit", "symptoms"),
         "ablation": ("fmse", "mse_raw", "lpips", "fid"),

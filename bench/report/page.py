@@ -1,6 +1,7 @@
 """Tables as HTML, and the self-contained report."""
 
 import base64
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def data_url(png: bytes) -> str:
 
 
 def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Markup:
-    """A sortable table with its caption and plots. It needs `table.css` and `table.js` on the page."""
+    """Render a sortable table with its caption and plots. It needs `table.css` and `table.js` on the page."""
     return Markup(
         _templates.get_template("table.html").render(
             layout=layout,
@@ -36,8 +37,15 @@ def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Ma
     )
 
 
+def plot_files(folder: Path, table: str) -> list[Path]:
+    """List a table's plots, by the very names that we give them: the folder may hold the user's plots too."""
+    paths = sorted(folder.glob(f"plots/{table}*.png"), key=lambda path: path.stem)
+    ending = r"-\d+" if table == "diversity" else "(-latency|-losses)?"
+    return [path for path in paths if re.fullmatch(table + ending, path.stem)]
+
+
 def plots_of(folder: Path, table: str) -> dict[str, bytes]:
-    return {path.stem: path.read_bytes() for path in sorted(folder.glob(f"plots/{table}*.png"), key=lambda p: p.stem)}
+    return {path.stem: path.read_bytes() for path in plot_files(folder, table)}
 
 
 def report_page(folder: Path, tables: Mapping[str, pd.DataFrame], remarks: list[str], grids: Mapping[str, Grid]) -> str:

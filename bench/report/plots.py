@@ -13,17 +13,25 @@ from matplotlib.figure import Figure
 
 from bench.files import atomic
 from bench.report.columns import Column
+from bench.report.rows import DOES_NOTHING
+from bench.runfolder import REFERENCES
 
 GREEN, GREY, ORANGE = "#2e7d4f", "#9aa5a0", "#d9822b"
 
-matplotlib.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "font.size": 9, "axes.titlesize": 10})
+
+def styled() -> Any:
+    """Return a decorator that applies our style while a plot is made, and leaves the caller's `rcParams` alone."""
+    return matplotlib.rc_context(
+        {"axes.spines.top": False, "axes.spines.right": False, "font.size": 9, "axes.titlesize": 10}
+    )
 
 
 def plain(text: object) -> str:
-    """Matplotlib reads what stands between dollar signs as mathematics."""
+    """Escape dollar signs, between which Matplotlib would read mathematics."""
     return str(text).replace("$", r"\$")
 
 
+@styled()
 def write_png(figure: Figure, file: Path | IO[bytes]) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -42,13 +50,16 @@ def _panels(count: int, columns: int, size: tuple[float, float], **options: Any)
     return figure, [figure.add_subplot(rows, columns, i + 1, **options) for i in range(count)]
 
 
+@styled()
 def bars(table: pd.DataFrame, columns: list[Column], names: str = "model") -> Figure:
-    """A panel a metric and a bar a row, with its 95% interval: the study's Figure 11."""
+    """Plot a panel for each metric and a bar for each row, with its 95% interval: the study's Figure 11."""
     figure = Figure((1.6 + 2.4 * len(columns), 1.0 + 0.27 * len(table)), layout="constrained")
-    plainly = table[names].isin(["composite", "healthy", "raw-paste", "real-train", "real", "all-real"])
+    is_reference = table[names].isin([*REFERENCES, "real", "all-real"]) | table.get("note", table[names]).eq(
+        DOES_NOTHING
+    )
     for axes, column in zip(figure.subplots(1, len(columns), sharey=True, squeeze=False)[0], columns, strict=True):
         places = -np.arange(len(table))
-        axes.barh(places, table[column.key] * column.scale, color=np.where(plainly, GREY, GREEN))
+        axes.barh(places, table[column.key] * column.scale, color=np.where(is_reference, GREY, GREEN))
         if f"{column.key}_low" in table:
             ends = (table[f"{column.key}_{end}"] * column.scale for end in ("low", "high"))
             axes.hlines(places, *ends, color="black", linewidth=1)
@@ -56,6 +67,7 @@ def bars(table: pd.DataFrame, columns: list[Column], names: str = "model") -> Fi
     return figure
 
 
+@styled()
 def quality_against_latency(table: pd.DataFrame, quality: Column) -> Figure:
     figure, (axes,) = _panels(1, 1, (7.5, 4.2))
     colours = matplotlib.colormaps["tab20"].colors  # type: ignore[attr-defined]
@@ -67,6 +79,7 @@ def quality_against_latency(table: pd.DataFrame, quality: Column) -> Figure:
     return figure
 
 
+@styled()
 def loss_curves(curves: Mapping[str, pd.DataFrame]) -> Figure:
     figure, panels = _panels(len(curves), 4, (3.0, 2.2) if len(curves) > 1 else (6, 3.5))
     for axes, (name, curve) in zip(panels, curves.items(), strict=True):
@@ -80,8 +93,9 @@ def loss_curves(curves: Mapping[str, pd.DataFrame]) -> Figure:
     return figure
 
 
+@styled()
 def embeddings(points: Mapping[str, Any], label: str) -> Figure:
-    """The study's Figure 10: real and generated images in a 3-D t-SNE, a panel a model."""
+    """Plot real and generated images in a 3-D t-SNE, a panel for each model: the study's Figure 10."""
     figure, panels = _panels(len(points), 5, (2.4, 2.4), projection="3d")
     for axes, (name, (real, generated)) in zip(panels, points.items(), strict=True):
         dots = [axes.scatter(*np.transpose(x), s=7, color=c) for x, c in ((real, GREEN), (generated, ORANGE))]

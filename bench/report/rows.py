@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.intervals import ALPHA, Z95, Estimate, bootstrap_means, difference, percentile_interval
-from bench.report.model import Model
+from bench.report.scores import ModelScores
 from bench.runfolder import UNTOUCHED
 
 NO_BETTER = "does not beat doing nothing"
+DOES_NOTHING = "does nothing"
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}
 
 
@@ -20,20 +21,29 @@ def _over_seeds(key: str, values: Sequence[float]) -> dict[str, float]:
 
 
 def _summary(rows: pd.DataFrame | None, keys: Sequence[str]) -> dict[str, float]:
-    """Means with their intervals. The hue shift is a median, since a few near-grey leaves turn at random."""
+    """Compute means with intervals. The hue shift is a median, since a few near-grey leaves turn at random."""
     if rows is None or rows.empty:
         return {}
     keys, summary = [key for key in keys if key in rows], dict[str, float]()
     resampled = bootstrap_means(rows[keys], rows["source"])
     for key in keys:
-        summary |= _over_seeds(key, rows.groupby("draw")[key].mean().tolist())
+        summary |= _over_seeds(key, rows.groupby("seed_index")[key].mean().tolist())
         summary[f"{key}_low"], summary[f"{key}_high"] = percentile_interval(resampled[key])
     if "hue_shift" in rows:
-        summary |= _over_seeds("hue_shift", rows.groupby("draw")["hue_shift"].median().tolist())
+        summary |= _over_seeds("hue_shift", rows.groupby("seed_index")["hue_shift"].median().tolist())
     return summary
 
 
-def harmonization_table(models: list[Model]) -> pd.DataFrame:
+def beats_doing_nothing(model: ModelScores, table: list[ModelScores]) -> bool:
+    """Compare a harmonizer's fMSE with its input's, or a translator's KID with the untouched photos' in `table`."""
+    if model.stage == "harmonization":
+        scores = model.per_image(model.stage)
+        return scores is not None and scores["fmse"].mean() < scores["fmse_before"].mean() - 1e-6
+    untouched = [kid for x in table if x.name == UNTOUCHED for kid in x.overall("kid")]
+    return not untouched or bool(np.mean(model.overall("kid")) < untouched[0])
+
+
+def harmonization_table(models: list[ModelScores]) -> pd.DataFrame:
     rows = []
     for model in models:
         row, scores = model.facts(), model.per_image("harmonization")
@@ -43,14 +53,14 @@ def harmonization_table(models: list[Model]) -> pd.DataFrame:
             row |= _over_seeds("fid", model.overall("fid"))
             row |= _summary(model.per_image("lighting"), ("relit", "drift"))
             row |= _summary(model.per_image("symptoms"), ("symptoms",))
-            if model.name != "composite" and row["fmse"] >= scores["fmse_before"].mean() - 1e-6:
-                row["note"].insert(0, NO_BETTER)
+            if not beats_doing_nothing(model, models):
+                row["note"].insert(0, DOES_NOTHING if scores["fmse"].equals(scores["fmse_before"]) else NO_BETTER)
         rows.append(row)
-    _test_against_best(rows, {model.name: found for model in models if (found := model.estimate("fmse"))})
+    _test_against_best(rows, models, {model.name: found for model in models if (found := model.estimate("fmse"))})
     return _finished(rows, "fmse")
 
 
-def translation_table(models: list[Model], target: str) -> pd.DataFrame:
+def translation_table(models: list[ModelScores], target: str) -> pd.DataFrame:
     rows, kids = [], {model.name: found for model in models if (found := model.estimate("kid"))}
     methods = {x.name: kids[x.name] for x in models if x.name in kids and x.entries[0].track != "reference"}
     for model in models:
@@ -64,22 +74,26 @@ def translation_table(models: list[Model], target: str) -> pd.DataFrame:
             row["classifier_accuracy"] = next(iter(model.overall("classifier_accuracy")), None)
         if kid := kids.get(model.name):
             row |= {"kid_low": kid.value - Z95 * kid.error, "kid_high": kid.value + Z95 * kid.error}
-            if model.name in methods and UNTOUCHED in kids and kid.value >= kids[UNTOUCHED].value:
+            if model.name in methods and not beats_doing_nothing(model, models):
                 row["note"].insert(0, NO_BETTER)
         rows.append(row)
-    _test_against_best(rows, methods)
+    _test_against_best(rows, models, methods)
     return _finished(rows, "kid")
 
 
-def _test_against_best(rows: list[dict[str, Any]], estimates: dict[str, Estimate]) -> None:
-    """Add `vs_best` to the rows that have an estimate, with Holm's correction for the number of tests."""
+def _test_against_best(rows: list[dict[str, Any]], models: list[ModelScores], estimates: dict[str, Estimate]) -> None:
+    """Add `vs_best` to the rows that have an estimate, with Holm's correction for the number of tests.
+
+    A row that is far short of its recipe is not tested: its distance from the best says little of its method.
+    """
     from statsmodels.stats.multitest import multipletests
 
     if not estimates:
         return
     by_name, best = {row["model"]: row for row in rows}, min(estimates, key=lambda name: estimates[name].value)
     by_name[best]["vs_best"] = "best"
-    raw = {name: difference(x, estimates[best]).p for name, x in estimates.items() if name != best}
+    tested = [x.name for x in models if x.name in estimates and x.name != best and not x.short_of_recipe]
+    raw = {name: difference(estimates[name], estimates[best]).p for name in tested}
     raw = {name: p for name, p in raw.items() if np.isfinite(p)}
     for name, p in zip(raw, multipletests(list(raw.values()), method="holm")[1] if raw else [], strict=True):
         by_name[name] |= {"p_vs_best": p, "vs_best": "significantly worse" if p < ALPHA else "not significant"}
@@ -90,7 +104,7 @@ def _finished(rows: list[dict[str, Any]], lead: str) -> pd.DataFrame:
     return table.sort_values(lead, kind="stable", ignore_index=True) if lead in table else table
 
 
-def diversity_table(models: list[Model]) -> pd.DataFrame:
+def diversity_table(models: list[ModelScores]) -> pd.DataFrame:
     rows = []
     for model in models:
         seeds = model.overall("diversity")
@@ -103,7 +117,7 @@ def diversity_table(models: list[Model]) -> pd.DataFrame:
     return table.sort_values("label", kind="stable", ignore_index=True) if rows else table
 
 
-def breakdown_table(models: list[Model]) -> pd.DataFrame:
+def breakdown_table(models: list[ModelScores]) -> pd.DataFrame:
     parts = []
     for model in models:
         if (scores := model.per_image("harmonization")) is not None:

@@ -11,8 +11,8 @@ from bench.console import console, say
 from bench.report.columns import LAYOUTS, NOTE, Layout
 
 
-def context(table: pd.DataFrame) -> str:
-    """One line on how a table's rows were made."""
+def context(table: pd.DataFrame, *, brief: bool = False) -> str:
+    """Say in one line how a table's rows were made."""
 
     def values(key: str) -> list[str]:
         return [str(x) for x in table[key].dropna().unique() if x != ""] if key in table else []
@@ -21,6 +21,8 @@ def context(table: pd.DataFrame) -> str:
     parts += [f"{x} px" for x in values("size")]
     parts += [f"width ×{x}" for x in values("width") if float(x) != 1]
     parts += [f"training: {' or '.join(values('budget'))}"] if values("budget") else []
+    if brief:
+        return " · ".join(parts)
     parts += values("hardware")
     trained = table[table["images_seen"] > 0] if "images_seen" in table else table[:0]
     if len(trained):
@@ -33,8 +35,8 @@ def context(table: pd.DataFrame) -> str:
     return " · ".join(parts + [f"set {x}" for x in values("data_hash")])
 
 
-def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -> None:
-    """As many columns as fit the terminal, and the notes beneath."""
+def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False, brief: bool = False) -> None:
+    """Print as many columns as fit the terminal, and the notes beneath."""
     shown, used = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False), 0
     cells, columns = [], [column for column in layout.shown(table) if column is not NOTE]
     for column in columns:
@@ -50,7 +52,7 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -
     for row in zip(*cells, strict=True):
         shown.add_row(*row)
     say(f"\n{layout.title}", "bold")
-    if line := context(table):
+    if line := context(table, brief=brief):
         say(line, "dim")
     console.print(shown)
     if NOTE in layout.columns:
@@ -58,7 +60,7 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False) -
 
 
 def _print_notes(names: pd.Series, notes: pd.Series) -> None:
-    """Each note once, with the rows that it is about."""
+    """Print each note once, with the rows that it is about."""
     parts = notes.set_axis(names).str.split("; ").explode()
     for note in filter(None, parts.unique()):
         style = "red" if note.startswith("failed") else "yellow"
@@ -68,7 +70,7 @@ def _print_notes(names: pd.Series, notes: pd.Series) -> None:
 
 
 def escape(text: str) -> str:
-    """So that Markdown shows it as typed."""
+    """Escape text so that Markdown shows it as typed."""
     entities = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": " ", "\r": " "}
     return re.sub(r"[&<>\n\r\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])", lambda m: entities.get(m[0], "\\" + m[0]), text)
 

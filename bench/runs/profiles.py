@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bench.errors import UserError, suggestion
+from bench.models.method import Method
 from bench.training.budget import Budget
 
 
@@ -15,8 +16,8 @@ class Profile:
     budget: Budget
     translation_budget: Budget | None = None  # where it differs from the harmonizers'
 
-    def budget_of(self, track: str) -> Budget:
-        return (track == "translation" and self.translation_budget) or self.budget
+    def budget_of(self, method: type[Method]) -> Budget:
+        return (not method.harmonizes and self.translation_budget) or self.budget
 
 
 def profile_named(name: str, *, gpu: bool) -> Profile:

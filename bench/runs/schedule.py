@@ -16,8 +16,10 @@ from bench.console import console
 from bench.device import pick_device
 from bench.errors import UserError
 from bench.parallel import CORES
+from bench.process import keep_freed_memory
+from bench.registry import portable
 from bench.runfolder import Entry
-from bench.runs.jobs import Job, describe_failure, execute
+from bench.runs.jobs import Job, execute
 
 WORKER_WAIT_SECONDS = 3600  # a batch queue may be slow to start the first one
 
@@ -25,27 +27,30 @@ Submit = Callable[[Job], Future[Entry]]
 
 
 def slots(device: torch.device) -> int:
-    """How many jobs this machine runs at once."""
+    """Count the jobs that this machine runs at once."""
     return torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1
 
 
 def run_jobs(jobs: list[Job], device: torch.device, scheduler: str | None = None) -> Iterator[Entry]:
-    """Each job's entry, as it ends."""
+    """Run the jobs, and yield each one's entry as it ends."""
     if not jobs or not (scheduler or slots(device) > 1):
         yield from (execute(job, device) for job in jobs)
         return
     with _cluster(scheduler, device) if scheduler else _local_gpus(device) as submit:
-        futures = {submit(replace(job, root=job.root.resolve())): job for job in jobs}
+        futures = {
+            submit(replace(job, root=job.root.resolve(), method=portable(job.method_class))): job for job in jobs
+        }
         for future in as_completed(futures):
             try:
                 yield future.result()
             except Exception as error:  # its process died, so it could not record that itself
-                yield futures[future].record(error=describe_failure(error))
+                yield futures[future].fail(error)
 
 
 def _work(job: Job, device_name: str, threads: int) -> Entry:
-    """On a worker. A job that is handed out again waits for the first attempt, and continues from it."""
+    """Run a job in a worker's own process. One that is handed out again continues from the first attempt."""
     console.quiet = True
+    keep_freed_memory()
     torch.set_num_threads(min(threads, CORES))  # Dask sets 1; and sums come out the same only at the same count
     job.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(job.folder / ".lock"):

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from bench.console import track
-from bench.data.classes import ClassPair
-from bench.data.images import read_photo
-from bench.data.masks import read_mask
+from bench.data.files.images import read_photo
+from bench.data.files.masks import read_mask
+from bench.data.sources.classes import ClassPair
 from bench.files import write_record
 from bench.metrics.distribution import fid, kid, nearest_distance
 from bench.metrics.diversity import MIN_IMAGES, diversity
@@ -20,23 +20,25 @@ from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim
 from bench.runfolder import FLOOR, RAW_PASTE, UNTOUCHED, Entry, Run
+from bench.runs.translations import write_translations
 from bench.seeds import SEED
+from bench.synthesis.paste import raw_paste
+from bench.synthesis.warp import grown
 from bench.tables import write_csv
 
 STAGE = "translation"
 
 
 def add_references(run: Run) -> None:
-    """The rows to read the others against: real training photos, the hosts as they are, and the raw pastes."""
-    pastes, hosts, floor = run.pastes, run.cases("translation"), dict[str, Path]()
-    for label, rows in pastes.groupby("label"):
-        photos = run.data.photos("train", label).sample(frac=1, random_state=SEED)
-        floor |= dict(zip(rows["image"], run.data.paths(photos["real"]), strict=False))
-    untouched = dict(zip(hosts["image"], run.data.paths(hosts["real"]), strict=True))
+    """Write the reference rows: real training photos, the untouched hosts, and the raw pastes."""
+    hosts, floor = run.cases("translation"), dict[str, Path]()
+    for label, rows in run.pastes.groupby("label"):
+        photos = pd.Series(run.data.paths(x.real for x in run.data.photos("train", label)))
+        floor |= dict(zip(rows["image"], photos.sample(frac=1, random_state=SEED), strict=False))
     references = {
-        FLOOR: ("reference: real training photos, the floor", floor),
-        UNTOUCHED: ("reference: the input, untouched", untouched),
-        RAW_PASTE: ("reference: not harmonized", {x: run.probes / "raw-pastes" / x for x in pastes["image"]}),
+        FLOOR: ("real training photos, the floor", floor),
+        UNTOUCHED: ("the input, untouched", dict(zip(hosts["image"], run.data.paths(hosts["real"]), strict=True))),
+        RAW_PASTE: ("not harmonized", {}),
     }
     for model, (note, files) in references.items():
         folder = run.root / "references" / model
@@ -44,19 +46,21 @@ def add_references(run: Run) -> None:
             (folder / "translations").mkdir(parents=True, exist_ok=True)
             for name, path in files.items():
                 shutil.copyfile(path, folder / "translations" / name)
-            Entry(folder=folder, model=model, track="reference", notes=[note]).save()
+            if model == RAW_PASTE:
+                write_translations(run, raw_paste, folder)
+            Entry(folder=folder, model=model, track="reference", notes=[f"reference: {note}"]).save()
 
 
 def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inception: Inception, lpips: Lpips) -> None:
     def real(split: str, label: str) -> np.ndarray:
-        return inception.of_files(run.data.paths(run.data.photos(split, label)["real"]), run.root / "features")
+        return inception.of_files(run.data.paths(x.real for x in run.data.photos(split, label)), run.root / "features")
 
-    judge, accuracy = _fit_judge(
+    classifier, accuracy = _fit_classifier(
         {split: [real(split, x) for x in (pair.source, pair.target)] for split in ("val", "test")}
     )
     pastes = run.pastes
     against_input = _against_input(run, run.cases("translation"), entries, lpips)
-    for entry in track(entries, "Scoring translations"):
+    for entry in track(entries, "Scoring translations", len(entries)):
         made = pastes[[(entry.folder / "translations" / name).exists() for name in pastes["image"]]]
         features = inception.of_files([entry.folder / "translations" / name for name in made["image"]])
         spreads = {}
@@ -69,8 +73,8 @@ def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inceptio
         is_target = made["label"] == pair.target
         own, table = features[is_target], made[is_target][["image", "source"]]
         table["nearest_train"] = nearest_distance(own, real("train", pair.target), skip=int(entry.model == FLOOR))
-        if judge:
-            table["called_diseased"] = judge.predict(own)
+        if classifier:
+            table["called_diseased"] = classifier.predict(own)
         if entry.model != FLOOR:
             table = table.join(pd.DataFrame(against_input[entry.folder], index=table.index))
         write_csv(entry.folder / "scores" / "translation.csv", table)
@@ -82,25 +86,25 @@ def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inceptio
         write_record(entry.folder / "scores" / f"{STAGE}.json", record)
 
 
-def _fit_judge(features: dict[str, list[np.ndarray]]) -> tuple[LogisticRegression | None, float | None]:
-    """A healthy-or-diseased classifier fitted on `val`, which no method trains on, and its test accuracy."""
+def _fit_classifier(features: dict[str, list[np.ndarray]]) -> tuple[LogisticRegression | None, float | None]:
+    """Fit a healthy-or-diseased classifier on `val`, which no method trains on. Also returns its test accuracy."""
     if not all(map(len, features["val"])):
         return None, None
     fold, test = (
         (np.concatenate(features[split]), np.repeat([0, 1], list(map(len, features[split]))))
         for split in ("val", "test")
     )
-    judge = LogisticRegression(class_weight="balanced", max_iter=1000).fit(*fold)
-    return judge, float(judge.score(*test))
+    classifier = LogisticRegression(class_weight="balanced", max_iter=1000).fit(*fold)
+    return classifier, float(classifier.score(*test))
 
 
 def _against_input(
     run: Run, hosts: pd.DataFrame, entries: list[Entry], lpips: Lpips
-) -> dict[Any, list[dict[str, float]]]:
-    """How far each output is from the healthy photo that it was made of. There is no ground truth here."""
+) -> dict[Path, list[dict[str, float]]]:
+    """Compare each output with the healthy photo that it was made from. There is no ground truth here."""
     rows = defaultdict(list)
-    for host in track(list(hosts.itertuples()), "Comparing with the inputs"):
-        photo, background = read_photo(run.data.root / host.real), ~read_mask(run.probes / "paste-masks" / host.image)
+    for host in track(hosts.itertuples(), "Comparing with the inputs", len(hosts)):
+        photo, background = read_photo(run.data.root / host.real), ~grown(read_mask(run.data.root / host.mask))
         reference = lpips.features(photo[None])
         for entry in (entry for entry in entries if entry.model != FLOOR):
             output = read_photo(entry.folder / "translations" / host.image)

@@ -5,16 +5,18 @@ from collections.abc import Iterable
 import torch
 
 from bench.console import track
-from bench.device import keep_freed_memory
+from bench.device import preserved_rng
 from bench.files import read_record, write_record
-from bench.metrics import efficiency
 from bench.metrics.features import Inception
+from bench.models.method import Method
 from bench.runfolder import Run
+from bench.runs import efficiency
 from bench.runs.jobs import describe_failure
 
 
+@preserved_rng()
 def score_entries(run: Run, inception: Inception) -> None:
-    """scikit-learn and the feature networks load only when there is work for them."""
+    """Score the unscored entries. scikit-learn and the feature networks load only if there are any."""
     harmonizers = [
         entry
         for entry in run.entries()
@@ -32,7 +34,6 @@ def score_entries(run: Run, inception: Inception) -> None:
     from bench.runs.score_harmonization import score_harmonizers
     from bench.runs.score_translation import add_references, score_translations
 
-    keep_freed_memory()
     lpips = Lpips(inception.device)
     if harmonizers:
         score_harmonizers(run, harmonizers, inception, lpips)
@@ -43,11 +44,11 @@ def score_entries(run: Run, inception: Inception) -> None:
         score_translations(run, run.pair, translators, inception, lpips)
 
 
-def measure_efficiency(run: Run, models: Iterable[str], device: torch.device) -> None:
-    files = {model: run.efficiency_file(model) for model in models}
-    pending = [model for model, file in files.items() if not file.exists() or "error" in read_record(file)]
-    for model in track(pending, "Measuring efficiency"):
+def measure_efficiency(run: Run, methods: Iterable[type[Method]], device: torch.device) -> None:
+    files = {method: run.efficiency_file(method.name) for method in methods}
+    pending = [method for method, file in files.items() if not file.exists() or "error" in read_record(file)]
+    for method in track(pending, "Measuring efficiency", len(pending)):
         try:
-            write_record(files[model], efficiency.measure(model, device))
-        except RuntimeError as error:
-            write_record(files[model], {"error": describe_failure(error)})
+            write_record(files[method], efficiency.measure(method, device))
+        except Exception as error:
+            write_record(files[method], {"error": describe_failure(error)})

@@ -7,32 +7,35 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import torch
 
-from bench.data.classes import choose_pair
-from bench.data.images import JPEG_QUALITY, read_photo, resize, to_bytes, write_image
-from bench.data.prepare import prepare
-from bench.data.prepared import PreparedSet
+from bench.data.files.images import JPEG_QUALITY, read_photo, resize, to_bytes, write_image
+from bench.data.prepared.dataset import PreparedSet
+from bench.data.prepared.prepare import prepare
+from bench.data.sources.classes import choose_pair
 from bench.device import mixed_precision
-from bench.generation.choice import DEFAULT, harmonizer
+from bench.generation.choice import DEFAULT, DEFAULT_MODE, shipped
+from bench.generation.export import ImageFolder
 from bench.generation.generate import fill
-from bench.generation.generator import Generator
 from bench.generation.harmonize import harmonize
-from bench.metrics.efficiency import example
+from bench.generation.plan import Plan, diseases_of
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.timing import median_seconds, peak_bytes
-from bench.parallel import ahead
-from bench.registry import method_class
-from bench.runfolder import Entry, Run
+from bench.models.method import FULL_SIZE, Scale
+from bench.parallel import parallel_map
+from bench.registry import get_method
+from bench.runfolder import Entry, Run, RunSettings
+from bench.runs.efficiency import example
 from bench.runs.score_harmonization import score_harmonizers
-from bench.seeds import SEED, stream
+from bench.seeds import SEED, seeded_rng
 from bench.speed.plain import StockInception, plain_batches, plain_scores, plain_step, stock_lpips
-from bench.training.feed import Feed
+from bench.synthesis.leaves import by_class
+from bench.training.data import TrainingData
 from bench.training.loop import seconds_per_step
 from bench.training.predict import Predictor
 from bench.training.step import recipe_of
-from models.method import FULL_SIZE, Scale
 
 SECONDS = 5.0  # of steady work, for each side of a comparison
 SCORED_MODELS = 10
@@ -41,7 +44,7 @@ GENERATED = 1000
 
 
 @dataclass(frozen=True)
-class Bench:
+class Setup:
     source: str | Path
     data: PreparedSet
     scratch: Path
@@ -66,35 +69,37 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def training(bench: Bench) -> Iterator[Timing]:
-    scale, pair = Scale(size=bench.data.size), choose_pair(bench.data.labels, None, None)
-    for kind in map(method_class, ("improved-dovenet", "rainnet", "cyclegan")):
-        feed = Feed(bench.data, bench.device, pair if kind.track == "translation" else None)
-        size = recipe_of(kind).batch
-        step, batches = plain_step(kind, scale, bench.device), plain_batches(feed, size)
-        baseline = median_seconds(lambda: step(next(batches)), bench.device, SECONDS)  # noqa: B023
-        ours = seconds_per_step(kind, scale, feed, SECONDS)
-        yield Timing(f"train {kind.name}", baseline, ours, bench.target(2, 4), f"a step of {size} at {scale.size} px")
+def training(setup: Setup) -> Iterator[Timing]:
+    scale, pair = Scale(size=setup.data.size), choose_pair(setup.data.labels, None, None)
+    for method_class in map(get_method, ("improved-dovenet", "rainnet", "cyclegan")):
+        data = TrainingData(setup.data, setup.device, None if method_class.harmonizes else pair)
+        size = recipe_of(method_class).batch
+        step, batches = plain_step(method_class, scale, setup.device), plain_batches(data, size)
+        baseline = median_seconds(lambda: step(next(batches)), setup.device, SECONDS)  # noqa: B023
+        ours = seconds_per_step(method_class, scale, data, SECONDS)
+        yield Timing(
+            f"train {method_class.name}", baseline, ours, setup.target(2, 4), f"a step of {size} at {scale.size} px"
+        )
 
 
-def scoring(bench: Bench) -> Iterator[Timing]:
-    """Ten stand-in models, each of which undoes a different share of the composites' error."""
-    data = bench.data
-    if bench.device.type == "cpu":  # where the baseline takes too long on a whole set
-        data = prepare(bench.source, bench.scratch / "few", size=data.size, limit=25)
-    run, test = Run.begin(bench.scratch / "run", data, {}), list(data.composites("test").itertuples())
+def scoring(setup: Setup) -> Iterator[Timing]:
+    """Score ten stand-in models, each of which undoes a different share of the composites' error."""
+    data = setup.data
+    if setup.device.type == "cpu":  # where the baseline takes too long on a whole set
+        data = prepare(setup.source, setup.scratch / "few", size=data.size, limit=25)
+    run, test = Run.begin(setup.scratch / "run", data, RunSettings()), data.composites("test")
     entries = [Entry(folder=run.root / str(n), model=str(n), track="harmonization") for n in range(SCORED_MODELS)]
     pairs: list[list[tuple[Path, Path]]] = [[] for _ in entries]
     for row in test:
         composite, real = (read_photo(data.root / name).astype(float) for name in (row.composite, row.real))
         for number, entry in enumerate(entries):
-            path = entry.folder / "predictions" / Path(row.composite).name
+            path = entry.folder / "predictions" / row.name
             write_image(path, to_bytes(composite + (real - composite) * 0.07 * number))
             pairs[number].append((path, data.root / row.real))
 
-    stock, plain = (stock_lpips().to(bench.device), StockInception().to(bench.device)), list[dict[str, float]]()
-    baseline = _seconds(lambda: plain.extend(plain_scores(files, *stock, bench.device) for files in pairs))
-    ours = _seconds(lambda: score_harmonizers(run, entries, Inception(bench.device), Lpips(bench.device)))
+    stock, plain = (stock_lpips().to(setup.device), StockInception().to(setup.device)), list[dict[str, float]]()
+    baseline = _seconds(lambda: plain.extend(plain_scores(files, *stock, setup.device) for files in pairs))
+    ours = _seconds(lambda: score_harmonizers(run, entries, Inception(setup.device), Lpips(setup.device)))
     fast = [{"lpips": x.per_image("harmonization")["lpips"].mean(), **x.scores("harmonization")} for x in entries]  # type: ignore[index, dict-item]
     lpips, fid = (max(abs(a[key] / b[key] - 1) for a, b in zip(fast, plain, strict=True)) for key in ("lpips", "fid"))
     detail = (
@@ -105,7 +110,7 @@ def scoring(bench: Bench) -> Iterator[Timing]:
 
 @torch.inference_mode()
 def _forward_seconds(name: str, device: torch.device, *, eager: bool) -> float:
-    method, (image, mask) = method_class(name)(Scale()), example(FULL_SIZE, device)
+    method, (image, mask) = get_method(name)(Scale()), example(FULL_SIZE, device)
     if eager:
         method, image = method.to(device).eval(), image.contiguous()
         return median_seconds(lambda: method(image, mask), device, SECONDS / 2)
@@ -114,45 +119,46 @@ def _forward_seconds(name: str, device: torch.device, *, eager: bool) -> float:
         return median_seconds(lambda: method(image, mask), device, SECONDS / 2)
 
 
-def inference(bench: Bench) -> Iterator[Timing]:
-    eager = {name: _forward_seconds(name, bench.device, eager=True) for name in ("improved-dovenet", "pctnet")}
-    ours, detail = _forward_seconds("improved-dovenet", bench.device, eager=False), "an image at 256 px"
+def inference(setup: Setup) -> Iterator[Timing]:
+    eager = {name: _forward_seconds(name, setup.device, eager=True) for name in ("improved-dovenet", "pctnet")}
+    ours, detail = _forward_seconds("improved-dovenet", setup.device, eager=False), "an image at 256 px"
     yield Timing("infer improved-dovenet", eager["improved-dovenet"], ours, 2, detail)
-    ours = _forward_seconds(DEFAULT, bench.device, eager=False)
+    ours = _forward_seconds(DEFAULT, setup.device, eager=False)
     for name, baseline in eager.items():
-        yield Timing(f"infer {DEFAULT} against {name}", baseline, ours, bench.target(30), detail)
+        yield Timing(f"infer {DEFAULT} against {name}", baseline, ours, setup.target(30), detail)
 
 
-def harmonizing(bench: Bench) -> Iterator[Timing]:
-    """The set's photos, enlarged and given a sensor's noise, against OpenCV on as many threads as we use."""
-    images, masks, out = (bench.scratch / name for name in ("large", "large-masks", "large-out"))
-    noise = stream(SEED).integers(0, 7, (*LARGE_SHAPE, 3), np.uint8)
-    leaves = bench.data.all_leaves.sample(LARGE_PHOTOS, replace=True, random_state=SEED)
-    for number, leaf in enumerate(leaves.itertuples()):
-        photo, mask = bench.data.read(leaf)
+def harmonizing(setup: Setup) -> Iterator[Timing]:
+    """Time the set's photos, enlarged and given a sensor's noise, against OpenCV on as many threads as we use."""
+    images, masks, out = (setup.scratch / name for name in ("large", "large-masks", "large-out"))
+    noise = seeded_rng(SEED).integers(0, 7, (*LARGE_SHAPE, 3), np.uint8)
+    leaves = pd.Series(setup.data.leaves()).sample(LARGE_PHOTOS, replace=True, random_state=SEED)
+    for number, leaf in enumerate(leaves):
+        photo, mask = setup.data.read(leaf)
         write_image(images / f"{number}.jpg", cv2.add(resize(photo, *LARGE_SHAPE), noise))
         write_image(masks / f"{number}.png", resize(mask, *LARGE_SHAPE))
 
     def recode(path: Path) -> None:
-        cv2.imwrite(str(out / path.name), cv2.imread(str(path)), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+        cv2.imwrite(str(setup.scratch / path.name), cv2.imread(str(path)), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
 
     def ours() -> None:
-        harmonize(images, masks, out, device=str(bench.device))
+        harmonize(images, masks, out, device=str(setup.device))
 
     peak = peak_bytes(ours)
-    baseline = median_seconds(lambda: list(ahead(recode, images.iterdir())), bench.device)
+    baseline = median_seconds(lambda: list(parallel_map(recode, images.iterdir())), setup.device)
     detail = f"a 12-megapixel JPEG in a batch of {LARGE_PHOTOS}; peak memory {peak / 2**20:.0f} MB above start-up"
-    yield Timing("harmonize", baseline / LARGE_PHOTOS, median_seconds(ours, bench.device) / LARGE_PHOTOS, 0.5, detail)
+    yield Timing("harmonize", baseline / LARGE_PHOTOS, median_seconds(ours, setup.device) / LARGE_PHOTOS, 0.5, detail)
 
 
-def generating(bench: Bench) -> Iterator[Timing]:
-    data = prepare(bench.source, bench.scratch / "photos", size=FULL_SIZE, composites=False)
-    (out := bench.scratch / "generated").mkdir()
-    leaftone = harmonizer(device=str(bench.device))
-    ours = _seconds(lambda: fill(out, Generator(data.leaves("train"), data.read, "mix", leaftone), GENERATED, SEED))
+def generating(setup: Setup) -> Iterator[Timing]:
+    data = prepare(setup.source, setup.scratch / "photos", size=FULL_SIZE, composites=False)
+    (out := setup.scratch / "generated").mkdir()
+    model, classes = shipped(setup.device), by_class(data.leaves("train"), data.specimen)
+    folder = ImageFolder(out, data.labels)
+    ours = _seconds(lambda: fill(folder, Plan(diseases_of(classes, model), model, DEFAULT_MODE), GENERATED, SEED))
     detail = f"an image at 256 px, of {GENERATED}; ours reads and writes its files, and CycleGAN does not"
-    baseline = _forward_seconds("cyclegan", bench.device, eager=True)
-    yield Timing("generate", baseline, ours / GENERATED, bench.target(20), detail)
+    baseline = _forward_seconds("cyclegan", setup.device, eager=True)
+    yield Timing("generate", baseline, ours / GENERATED, setup.target(20), detail)
 
 
 # `harmonize` goes first: its peak memory would hide in what the allocator keeps from the others.

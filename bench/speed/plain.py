@@ -12,14 +12,14 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from bench.models.method import Batch, Losses, Method, Scale
+from bench.models.pretrained import INCEPTION, WEIGHTS, fetch, vgg_stages
 from bench.parallel import WORKERS, chunked
-from bench.training.feed import Feed
-from models.method import Batch, Losses, Method, Scale
-from models.pretrained import INCEPTION, WEIGHTS, fetch, vgg_stages
+from bench.training.data import TrainingData
 
 
 def read_tensor(path: Path) -> Tensor:
-    """(C, H, W) in [0, 1]."""
+    """Read a picture as (C, H, W) in [0, 1]."""
     with Image.open(path) as image:
         return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1).contiguous() / 255
 
@@ -29,18 +29,20 @@ def _decode(files: list[list[Path]]) -> list[Tensor]:
     return [image * 2 - 1, mask, target * 2 - 1, target_mask]
 
 
-def plain_batches(feed: Feed, size: int) -> Iterator[Batch]:
-    """From a DataLoader that decodes files, in worker processes where there is a GPU to keep busy."""
-    files = [[x.files[x.numbers[row % len(x)]] for x in feed.columns] for row in range(max(map(len, feed.columns)))]
-    workers = WORKERS if feed.device.type == "cuda" else 0
+def plain_batches(data: TrainingData, size: int) -> Iterator[Batch]:
+    """Yield batches from a DataLoader that decodes files, in worker processes if there is a GPU to keep busy."""
+    files = [[x.files[x.numbers[row % len(x)]] for x in data.columns] for row in range(max(map(len, data.columns)))]
+    workers = WORKERS if data.device.type == "cuda" else 0
     loader: DataLoader[list[Path]] = DataLoader(files, size, True, num_workers=workers, collate_fn=_decode)  # type: ignore[arg-type]
-    return (Batch(*(part.to(feed.device) for part in parts)) for _ in count() for parts in loader)
+    return (Batch(*(part.to(data.device) for part in parts)) for _ in count() for parts in loader)
 
 
-def plain_step(kind: type[Method], scale: Scale, device: torch.device, seed: int = 0) -> Callable[[Batch], Losses]:
-    """Eager, float32, the default Adam, and the default layout, in which every layer is PyTorch's stock one."""
+def plain_step(
+    method_class: type[Method], scale: Scale, device: torch.device, seed: int = 0
+) -> Callable[[Batch], Losses]:
+    """Build an eager float32 step, with the default Adam and layout, in which every layer is PyTorch's own."""
     torch.manual_seed(seed)
-    method = kind(scale)
+    method = method_class(scale)
     for optimizer in method.start_training():
         for group in optimizer.param_groups:
             group["fused"] = None
@@ -49,7 +51,7 @@ def plain_step(kind: type[Method], scale: Scale, device: torch.device, seed: int
 
 
 def stock_lpips() -> nn.Module:
-    """The `lpips` package's own network, with the VGG weights that torchvision would download."""
+    """Build the `lpips` package's own network, with the VGG weights that torchvision would download."""
     import lpips
 
     with warnings.catch_warnings(action="ignore"):
@@ -80,7 +82,7 @@ class StockInception(nn.Module):
 def plain_scores(
     pairs: list[tuple[Path, Path]], lpips: nn.Module, inception: nn.Module, device: torch.device
 ) -> dict[str, float]:
-    """One model's (output, real) files through torchmetrics, in batches."""
+    """Score one model's (output, real) files with torchmetrics, in batches."""
     from torchmetrics import MeanMetric, MeanSquaredError
     from torchmetrics.image import PeakSignalNoiseRatio, StructuralSimilarityIndexMeasure
     from torchmetrics.image.fid import FrechetInceptionDistance

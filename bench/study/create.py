@@ -2,24 +2,27 @@
 
 import secrets
 from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bench.console import say, track
-from bench.data.images import resize, write_image
-from bench.data.masks import bounds
+from bench.data.files.images import resize, write_image
+from bench.data.files.masks import bounds
+from bench.data.prepared.originals import Originals
 from bench.errors import UserError, suggestion
-from bench.files import claim, write_record
-from bench.generation.choice import trained_in
+from bench.files import write_record
+from bench.outputs import output_folder
+from bench.registry import MethodSpec, get_method, is_class_path
 from bench.report.build import Report
+from bench.report.rows import DOES_NOTHING
 from bench.runfolder import Run
 from bench.seeds import SEED
-from bench.study.pairs import HarmonizedPairs, Pairs, Picture, TranslatedPairs
-from bench.study.store import RECORD, Study
+from bench.study.pairs import HarmonizedPairs, Materials, Pairs, Picture, TranslatedPairs
+from bench.study.store import RECORD, Item, Study
 
 MIN_SIZE = 256
 TRACKS = ("harmonization", "translation")
@@ -29,30 +32,41 @@ def create_study(
     run: str | Path,
     out: str | Path,
     *,
-    models: Sequence[str] = (),
+    models: Sequence[MethodSpec] = (),
+    methods: Sequence[MethodSpec] = (),
+    data: str | Path | None = None,
     track: str | None = None,
     count: int = 60,
     size: int | None = None,
     seed: int = SEED,
 ) -> Study:
-    """`count` generated images, shared among `models`, and as many real ones. By default, the track's best model."""
+    """Make `count` generated images, shared among `models` (by default the best), and as many real ones.
+
+    `methods` are the classes of the user's own models. `data` is the folder of the run's photos, if they have moved.
+    """
     opened, out = Run.open(Path(run)), Path(out)
     size = size or max(MIN_SIZE, opened.data.size)
     if size < MIN_SIZE or count < 1:
         raise UserError(f"A study needs at least one image, of at least {MIN_SIZE} px: small ones hide flaws.")
-    which, models = _choose(opened, list(dict.fromkeys(models)), track)
-    with claim(out, "study"):
+    own = {spec: get_method(spec) for spec in models if not isinstance(spec, str) or is_class_path(spec)}
+    which, names = _choose(opened, list(dict.fromkeys(own[x].name if x in own else str(x) for x in models)), track)
+    originals = Originals(opened.data, "Name the folder that holds the run's photos with --data.", data)
+    with output_folder(out, "study"):
         if (out / RECORD).exists():
             raise UserError(f"{out} already holds a study, and perhaps its votes. Name another --out.")
         pair = opened.pair if which == "translation" else None
-        source = TranslatedPairs(opened, seed, pair) if pair else HarmonizedPairs(opened, seed, size)
-        items = _write_images(source, models, count, size, out)
+        materials = Materials(opened, originals, [*own.values(), *map(get_method, methods)], seed)
+        source = TranslatedPairs(materials, pair) if pair else HarmonizedPairs(materials, size)
+        items = _write_images(source, names, count, size, out)
         if not items:
             raise UserError("There are too few photos for even one generated image and a real one of its class.")
-        items.sort(key=lambda item: item["image"])
-        write_record(out / RECORD, {"id": secrets.token_hex(8), "track": which, "drawn": opened.drawn, "items": items})
+        items.sort(key=lambda item: item.image)
+        write_record(
+            out / RECORD,
+            {"id": secrets.token_hex(8), "track": which, "drawn": opened.synthetic, "items": list(map(asdict, items))},
+        )
     pairs = len(items) // 2
-    say(f"{pairs} real and {pairs} generated images at {size} px, from {', '.join(models)} ({which}).")
+    say(f"{pairs} real and {pairs} generated images at {size} px, from {', '.join(names)} ({which}).")
     if pairs < count:
         say(f"That is fewer than the {count} asked for: no more can be made without using a photo twice.", "yellow")
     return Study(out)
@@ -72,14 +86,15 @@ def _choose(run: Run, models: list[str], track: str | None) -> tuple[str, list[s
     if track == "harmonization" and models and translators:
         raise UserError(f"{translators[0]} is not a harmonizer. Use --track translation.")
     if not models:
-        ranked = Report.open(run.root).tables.get(track, pd.DataFrame(columns=["model"]))["model"]
-        models = sorted((name for name in ranked if name in trained_in(run.root)), key=lambda x: x == "composite")[:1]
+        ranked = Report.open(run.root).tables.get(track, pd.DataFrame(columns=["model", "note"]))
+        ranked = ranked.sort_values("note", key=lambda notes: notes.eq(DOES_NOTHING), kind="stable")
+        models = [name for name in ranked["model"] if name in run.checkpoints()][:1]
     if not models:
         raise UserError(f"{run.root} has no scored model in the {track} track.")
     return track, models
 
 
-def _write_images(pairs: Pairs, models: list[str], count: int, size: int, out: Path) -> list[dict[str, Any]]:
+def _write_images(pairs: Pairs, models: list[str], count: int, size: int, out: Path) -> list[Item]:
     items = []
     for model in track(islice(cycle(models), count), "Rendering images", count):
         if (pair := pairs.next(model)) is None:
@@ -87,12 +102,12 @@ def _write_images(pairs: Pairs, models: list[str], count: int, size: int, out: P
         for truth, picture in zip(("generated", "real"), pair, strict=True):
             name, sources = f"{secrets.token_hex(8)}.png", [row.source for row in picture.sources]
             write_image(out / "images" / name, _view(picture, size))
-            items.append({"image": name, "truth": truth, "model": model, "label": picture.label, "sources": sources})
+            items.append(Item(name, truth, model, picture.label, sources))
     return items
 
 
 def _view(picture: Picture, size: int) -> np.ndarray:
-    """The largest square around the leaf. Real and generated images alike go through this and nothing else."""
+    """Crop the largest square around the leaf. Real and generated images alike go through this and nothing else."""
     side, centre = min(picture.mask.shape), np.array([(x.start + x.stop) // 2 for x in bounds(picture.mask)])
     top, left = np.clip(centre - side // 2, 0, np.array(picture.mask.shape) - side)
     return resize(picture.photo[top : top + side, left : left + side], size)

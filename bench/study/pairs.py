@@ -1,28 +1,30 @@
-"""Pairs of a generated image and a real one of its class, in which no photo, nor a twin of it, is used twice."""
+"""Pairs of a generated image and a real one of its class, in which no photo or near-duplicate is used twice."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice, zip_longest
-from pathlib import Path
-from typing import Any
+from itertools import chain, zip_longest
 
 import numpy as np
+import pandas as pd
 
-from bench.data.classes import ClassPair, is_healthy
-from bench.data.composites import Styles, own_styles, recolour
-from bench.data.images import read_photo, resize
-from bench.data.originals import Originals
-from bench.data.transfer import Leaf
+from bench.data.composites.recolour import Styles, own_styles, recolour
+from bench.data.composites.transfer import TRANSFERS, MaskedPhoto
+from bench.data.files.images import read_photo, resize
+from bench.data.prepared.dataset import Leaf
+from bench.data.prepared.originals import Originals
+from bench.data.prepared.reviews import later_reviews
+from bench.data.sources.classes import ClassPair, is_healthy
 from bench.device import pick_device
 from bench.errors import UserError
-from bench.generation.maker import Specimen, graft_lesions, paste_leaf, translate
-from bench.runfolder import Run
-from bench.seeds import stream
-from bench.synthesis.graft import LesionGraft
-from bench.synthesis.paste import DONOR_CANDIDATES, suitability
-from bench.training.checkpoint import load_model
-from bench.training.predict import Predictor
+from bench.generation.choice import LoadedModel
+from bench.generation.plan import training_leaves
+from bench.models.method import Method
+from bench.runfolder import Entry, Run
+from bench.seeds import seeded_rng
+from bench.synthesis.leaves import LazyLeaf, by_class
+from bench.synthesis.synthesizer import Synthesizer
+from bench.training.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -30,46 +32,62 @@ class Picture:
     photo: np.ndarray  # at the resolution of the user's own file
     mask: np.ndarray
     label: str
-    sources: list[Any]  # the rows of the leaves that it was made from
+    sources: list[Leaf]  # that it was made from
+
+
+@dataclass
+class Materials:
+    """A run's photos and models. `own` holds the classes of the user's own methods."""
+
+    run: Run
+    originals: Originals
+    own: Sequence[type[Method]]
+    seed: int
+    loaded: dict[str, LoadedModel] = field(default_factory=dict)
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return {entry.model: entry for entry in reversed(self.run.entries()) if not entry.error}
+
+    def model(self, name: str) -> LoadedModel:
+        if self.entries[name].seed is None:
+            raise UserError(
+                f"{name} was scored from outside, so it can be shown only as it was given: in the harmonization "
+                "track, from a set that is at least the study's size."
+            )
+        if name not in self.loaded:
+            self.loaded[name] = LoadedModel.load(Checkpoint.open(self.entries[name].folder), pick_device(), self.own)
+        return self.loaded[name]
 
 
 class Pairs:
-    inputs: Iterator[Any]  # the leaves to generate from
+    inputs: Iterator[Leaf]  # the leaves to generate from
     real_splits: Sequence[str]  # where to look for real photos, in order
 
-    def __init__(self, run: Run, seed: int) -> None:
-        self.run, self.rng, self.originals = run, stream(seed, "study"), Originals(run.data)
-        self.entries = {entry.model: entry for entry in reversed(run.entries()) if not entry.error}
-        self.used, self.predictors = set[str](), dict[str, Predictor]()
+    def __init__(self, materials: Materials) -> None:
+        self.materials, self.data, self.rng = materials, materials.run.data, seeded_rng(materials.seed, "study")
+        materials.originals.require(self.data.leaves())
+        self.outdated = set(chain(*later_reviews(self.data).values()))  # their masks have since been reviewed
+        self.used = {leaf.group for leaf in self.data.leaves() if leaf.source in self.outdated}
 
-    def generate(self, model: str, row: Any) -> Picture | None:
+    def generate(self, model: str, leaf: Leaf) -> Picture | None:
         raise NotImplementedError
 
     def next(self, model: str) -> tuple[Picture, Picture] | None:
-        """The generated picture and the real one, or None once the photos run out."""
-        for row in (row for row in self.inputs if row.group not in self.used):
-            made = self.generate(model, row)
+        """Return a generated picture and a real one, or None once the photos run out."""
+        for leaf in (leaf for leaf in self.inputs if leaf.group not in self.used):
+            made = self.generate(model, leaf)
             if made and (real := next(self.unused(self.real_splits, made.label, *made.sources), None)):
                 self.used |= {source.group for source in (real, *made.sources)}
-                return made, Picture(*self.originals.read(real), made.label, [real])
+                specimen = self.materials.originals.specimen(real)
+                return made, Picture(specimen.photo, specimen.mask, made.label, [real])
         return None
 
-    def unused(self, splits: Sequence[str], label: str, *besides: Any) -> Iterator[Any]:
-        """Shuffled within each split."""
-        taken = self.used | {row.group for row in besides}
-        for table in (self.run.data.photos(split, label) for split in splits):
-            shuffled = table.sample(frac=1, random_state=self.rng)
-            yield from (row for row in shuffled.itertuples() if row.group not in taken)
-
-    def predictor(self, model: str) -> Predictor:
-        if self.entries[model].seed is None:
-            raise UserError(
-                f"{model} was scored from outside, so it can be shown only as it was given: in the harmonization "
-                "track, from a set that is at least the study's size."
-            )
-        if model not in self.predictors:
-            self.predictors[model] = Predictor(load_model(self.entries[model].folder)[0], pick_device())
-        return self.predictors[model]
+    def unused(self, splits: Sequence[str], label: str, *besides: Leaf) -> Iterator[Leaf]:
+        """Yield the photos that are left, shuffled within each split."""
+        taken = self.used | {leaf.group for leaf in besides}
+        for photos in (self.data.photos(split, label) for split in splits):
+            yield from (photos[n] for n in self.rng.permutation(len(photos)) if photos[n].group not in taken)
 
 
 class HarmonizedPairs(Pairs):
@@ -77,31 +95,34 @@ class HarmonizedPairs(Pairs):
 
     real_splits = "val", "train", "test"
 
-    def __init__(self, run: Run, seed: int, size: int) -> None:
-        super().__init__(run, seed)
-        self.size = size
-        groups = ([label for label in run.data.labels if is_healthy(label) == healthy] for healthy in (False, True))
+    def __init__(self, materials: Materials, size: int) -> None:
+        super().__init__(materials)
+        self.size, self.composites = size, self.data.composites("test")
+        groups = ([label for label in self.data.labels if is_healthy(label) == healthy] for healthy in (False, True))
         turns = chain(*(zip_longest(*(self.unused(["test"], label) for label in labels)) for labels in groups))
-        self.inputs = (row for turn in turns for row in turn if row)
+        self.inputs = (leaf for turn in turns for leaf in turn if leaf)
 
     @cached_property
     def styles(self) -> Styles:
-        return own_styles(self.run.data.root, self.run.data.all_leaves)
+        return own_styles(self.data.root, pd.DataFrame(self.data.leaves()))
 
-    def generate(self, model: str, row: Any) -> Picture | None:
-        data = self.run.data
-        composites = data.manifest[data.manifest["mask"] == row.mask]
-        if composites.empty:
+    def generate(self, model: str, leaf: Leaf) -> Picture | None:
+        composites, entry = [x for x in self.composites if x.mask == leaf.mask], self.materials.entries[model]
+        if not composites:
             return None
-        chosen, (photo, mask) = composites.iloc[self.rng.integers(len(composites))], self.originals.read(row)
-        if self.entries[model].seed is None and data.size >= self.size:
-            output = read_photo(self.entries[model].output("harmonization", Path(chosen["composite"]).name))
-            return Picture(np.where(mask[..., None], resize(output, *mask.shape), photo), mask, row.label, [row])
-        composite: np.ndarray | None = read_photo(data.root / chosen["composite"])
-        if mask.shape != (data.size, data.size):  # the same transfer again, at the photo's own size
-            leaf, style = Leaf(photo, mask), chosen.get("style", "")
-            composite, _ = recolour(leaf, row.source, chosen["method"], self.styles, style, self.rng)
-        return None if composite is None else Picture(self.predictor(model)(composite, mask), mask, row.label, [row])
+        chosen, real = composites[self.rng.integers(len(composites))], self.materials.originals.specimen(leaf)
+        if entry.seed is None and self.data.size >= self.size:
+            output = resize(read_photo(entry.output("harmonization", chosen.name)), *real.mask.shape)
+            return Picture(np.where(real.mask[..., None], output, real.photo), real.mask, leaf.label, [leaf])
+        composite: np.ndarray | None = read_photo(self.data.root / chosen.composite)
+        if chosen.method not in TRANSFERS and composite is not None:  # a given composite cannot be made again
+            composite = np.where(real.mask[..., None], resize(composite, *real.mask.shape), real.photo)
+        elif real.mask.shape != (self.data.size, self.data.size):  # the same transfer again, at the photo's own size
+            photo = MaskedPhoto(real.photo, real.mask)
+            composite, _ = recolour(photo, leaf.source, chosen.method, self.styles, chosen.style, self.rng)
+        if composite is None:
+            return None
+        return Picture(self.materials.model(model).predictor(composite, real.mask), real.mask, leaf.label, [leaf])
 
 
 class TranslatedPairs(Pairs):
@@ -109,18 +130,24 @@ class TranslatedPairs(Pairs):
 
     real_splits = "test", "val", "train"
 
-    def __init__(self, run: Run, seed: int, pair: ClassPair) -> None:
-        super().__init__(run, seed)
-        self.target, self.inputs = pair.target, self.unused(["test", "val"], pair.source)
+    def __init__(self, materials: Materials, pair: ClassPair) -> None:
+        super().__init__(materials)
+        training = [leaf for leaf in self.data.leaves("train") if leaf.source not in self.outdated]
+        self.leaves = training_leaves(by_class(training, materials.originals.specimen), pair.target, pair.source)
+        self.donors = {leaf.source: leaf for leaf in training}
+        self.inputs, self.synthesizers = self.unused(["test", "val"], pair.source), dict[str, Synthesizer]()
 
-    def generate(self, model: str, row: Any) -> Picture | None:
-        host, predictor = Specimen(*self.originals.read(row)), self.predictor(model)
-        if not predictor.harmonizes and model != LesionGraft.name:
-            return Picture(translate(host, predictor).photo, host.mask, self.target, [row])
-        rows = islice(self.unused(["train"], self.target, row), DONOR_CANDIDATES)
-        donors = [(source, Specimen(*self.originals.read(source))) for source in rows]
-        for source, donor in sorted(donors, key=lambda pair: -suitability(pair[1].mask, host.mask)):
-            made = paste_leaf(donor, host, predictor) if predictor.harmonizes else graft_lesions(donor, host, self.rng)
-            if predictor.harmonizes or made.survived:  # a harmonizer that erases the disease is shown doing so
-                return Picture(made.photo, host.mask, self.target, [row, source])
-        return None
+    def generate(self, model: str, leaf: Leaf) -> Picture | None:
+        """Keep failures: a method that erases the disease is shown doing so."""
+        if model not in self.synthesizers:
+            self.synthesizers[model] = self.materials.model(model).synthesizer(self.leaves)
+        taken = {name for name, donor in self.donors.items() if donor.group in self.used or donor.group == leaf.group}
+        host = LazyLeaf.of(self.materials.originals.specimen(leaf))
+        made = self.synthesizers[model].generate(
+            [host], self.materials.seed, leaf.mask, drop_failures=False, exclude=taken
+        )
+        if made is None:
+            return None
+        return Picture(
+            made.photo, made.mask, self.leaves.label, [leaf, *([self.donors[made.donor]] if made.donor else [])]
+        )

@@ -1,6 +1,5 @@
 """A study's results as tables, and as the plot of the four rates (the study's Figure 13)."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from matplotlib.figure import Figure
 
 from bench.console import say
 from bench.report.columns import MODEL, NOTE, Column, Layout, N
-from bench.report.plots import GREEN, ORANGE, plain, save_figure
+from bench.report.plots import GREEN, ORANGE, plain, styled
 from bench.report.text import print_table
 
 _RATES = {"r_r": GREEN, "r_g": "#a9d3b8", "g_g": ORANGE, "g_r": "#f2cfa6"}
@@ -68,13 +67,10 @@ def tables(result: dict[str, Any]) -> list[tuple[Layout, pd.DataFrame]]:
     return [(layout, _frame(rows)) for layout, rows in parts if rows]
 
 
-def show(result: dict[str, Any], plot: Path | None) -> None:
+def show(result: dict[str, Any]) -> None:
     for layout, table in tables(result):
         print_table(layout, table, spreads=True)
     say(f"\n{result['conclusion']}", "bold")
-    if plot and result["raters"]:
-        save_figure(rates_figure(result), plot)
-        say(f"Plot: {plot}")
 
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
@@ -82,6 +78,7 @@ def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return table.rename(columns={"ci_low": "accuracy_low", "ci_high": "accuracy_high"})
 
 
+@styled()
 def rates_figure(result: dict[str, Any]) -> Figure:
     table = _frame(result["raters"])
     figure = Figure((9, 1.4 + 0.42 * table["rater"].nunique()), layout="constrained")

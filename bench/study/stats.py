@@ -13,12 +13,14 @@ from bench.study.store import ANSWERS, QUESTIONS
 
 CHANCE = 0.5
 MARGIN = 0.1  # accuracy this close to chance counts as equivalent to it
-MIN_FREEDOM = 4  # under five raters say too little of raters at large: the interval is then mostly about these
+MIN_DEGREES_OF_FREEDOM = (
+    4  # under five raters say too little of raters at large: the interval is then mostly about these
+)
 _ASKED = {"whole": "as a whole", "lesion": "by the lesions"}
 
 
 def analyse(votes: pd.DataFrame) -> dict[str, Any]:
-    """Ready for JSON. A figure that cannot be had is None."""
+    """Compute every statistic, ready for JSON. One that is undefined is None."""
     votes = votes.assign(correct=votes["truth"] == votes["answer"])
     questions = {name: rows for name in QUESTIONS if len(rows := votes[votes["question"] == name])}
     raters = [
@@ -46,7 +48,7 @@ def analyse(votes: pd.DataFrame) -> dict[str, Any]:
 
 
 def _arms(votes: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each model's images with the real ones matched to them or, where none are, with all the real ones."""
+    """Split the votes by model, each with the real images matched to it or, where none are, with all of them."""
     if "model" not in votes:
         return {}
     real, arms = votes["truth"] == "real", {}
@@ -57,7 +59,7 @@ def _arms(votes: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _counts(rows: pd.DataFrame) -> dict[str, Any]:
-    """With the four rates: `r_g` is the share of real images that were called generated."""
+    """Count the answers and the four rates: `r_g` is the share of real images that were called generated."""
     accuracy = float(rows["correct"].mean())
     counts = {"n": len(rows), "correct": int(rows["correct"].sum()), "accuracy": accuracy}
     counts["cohens_h"] = 2 * math.asin(math.sqrt(accuracy)) - 2 * math.asin(math.sqrt(CHANCE))
@@ -80,7 +82,7 @@ def _one_rater(rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def _kappa(rows: pd.DataFrame) -> float | None:
-    """Over the raters who finished, since it needs the same number of votes on every image."""
+    """Compute Fleiss' kappa over the raters who finished, since it needs as many votes on every image."""
     rows = rows[rows["finished"]]
     if rows["rater"].nunique() < 2 or rows["answer"].nunique() < 2:
         return None
@@ -88,7 +90,7 @@ def _kappa(rows: pd.DataFrame) -> float | None:
 
 
 def _effective_votes(rows: pd.DataFrame) -> float:
-    """How many independent votes these are worth, given that raters share images and images share raters.
+    """Estimate the effective sample size, given that raters share images and images share raters.
 
     The variance is clustered both ways (Cameron et al., 2011), and the count is reduced for its few degrees
     of freedom (Korn and Graubard, 1998).
@@ -100,13 +102,13 @@ def _effective_votes(rows: pd.DataFrame) -> float:
     sums = [residual.groupby(rows[key]).sum() for key in ("image", "rater")]
     by_image, by_rater = (float(x.pow(2).sum()) / n**2 * len(x) / (len(x) - 1) for x in sums)
     parts = np.array([max(0.0, by_image - independent), max(by_rater, independent)])
-    freedom = parts.sum() ** 2 / (parts**2 / [len(x) - 1 for x in sums]).sum()  # Satterthwaite
-    freedom = max(freedom, MIN_FREEDOM)
-    return n * independent / parts.sum() * (stats.norm.ppf(1 - ALPHA / 2) / stats.t.ppf(1 - ALPHA / 2, freedom)) ** 2
+    dof = parts.sum() ** 2 / (parts**2 / [len(x) - 1 for x in sums]).sum()  # Satterthwaite
+    dof = max(dof, MIN_DEGREES_OF_FREEDOM)
+    return n * independent / parts.sum() * (stats.norm.ppf(1 - ALPHA / 2) / stats.t.ppf(1 - ALPHA / 2, dof)) ** 2
 
 
 def _pooled(rows: pd.DataFrame) -> dict[str, Any]:
-    """Exact binomial bounds at the effective count. Equivalence is two one-sided tests against the margin."""
+    """Compute exact binomial bounds at the effective count. Equivalence is two one-sided tests against the margin."""
     counts, n = _counts(rows), _effective_votes(rows)
     correct = counts["accuracy"] * n
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from bench.errors import UserError
 from bench.files import FORMAT, read_record
-from bench.names import tidy
-from bench.seeds import stream
+from bench.names import normalise_name
+from bench.outputs import folder_kind
+from bench.seeds import seeded_rng
 
 RECORD = "study.json"
 QUESTIONS = ("whole", "lesion")
@@ -41,6 +41,17 @@ def new_code(length: int = 12) -> str:
 
 
 @dataclass(frozen=True)
+class Item:
+    """An image of the study, with its answer."""
+
+    image: str
+    truth: str
+    model: str  # that made it or, of a real image, its counterpart
+    label: str
+    sources: list[str]
+
+
+@dataclass(frozen=True)
 class Turn:
     """Where a rater stands."""
 
@@ -53,15 +64,15 @@ class Study:
     """A rater is known by a secret code, never by name, so that two people of one name stay apart."""
 
     def __init__(self, root: Path) -> None:
-        if not (root / RECORD).exists():
+        if folder_kind(root) != "study" or not (root / RECORD).exists():
             raise UserError(f"{root} is not a study. Make one with: python -m bench study create RUN --out STUDY")
         record = read_record(root / RECORD)
-        self.root, self.id, self.drawn = root, record["id"], record["drawn"]
-        self.items: list[dict[str, Any]] = record["items"]
+        self.root, self.id, self.synthetic = root, record["id"], record["drawn"]
+        self.items = [Item(**item) for item in record["items"]]
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, which is on the disk when the block ends."""
+        """Open one transaction, which is on the disk when the block ends."""
         with closing(sqlite3.connect(self.root / "votes.sqlite", timeout=60, isolation_level=None)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
@@ -73,8 +84,8 @@ class Study:
                 yield database
 
     def enrol(self, name: str, specialization: str, years: float) -> str:
-        """A new rater's code."""
-        name, specialization = " ".join(tidy(name).split()), " ".join(specialization.split())
+        """Add a rater, and return their code."""
+        name, specialization = " ".join(normalise_name(name).split()), " ".join(specialization.split())
         if not name or max(len(name), len(specialization)) > MAX_TEXT:
             raise UserError(f"Give a name, and keep it and the specialization under {MAX_TEXT} characters.")
         if not 0 <= years <= 100:
@@ -110,12 +121,12 @@ class Study:
             raise UserError("No rater has this code.")
         rater, name = found
         (done,) = database.execute("SELECT count(DISTINCT image) FROM votes WHERE rater = ?", (rater,)).fetchone()
-        order = stream(self.id, code).permutation(len(self.items))
-        image = self.root / "images" / self.items[order[done]]["image"] if done < len(order) else None
+        order = seeded_rng(self.id, code).permutation(len(self.items))
+        image = self.root / "images" / self.items[order[done]].image if done < len(order) else None
         return rater, Turn(name, done, image)
 
     def votes(self) -> pd.DataFrame:
-        """A row a vote, with the answer key joined on. Raters of one name are numbered."""
+        """Tabulate the votes, with the answer key joined on. Raters of one name are numbered."""
         with self._database() as database:
             raters = pd.read_sql("SELECT id, name, specialization, years FROM raters ORDER BY id", database)
             votes = pd.read_sql("SELECT * FROM votes ORDER BY rater, position, question DESC", database)

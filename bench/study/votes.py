@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.errors import UserError
-from bench.names import tidy
+from bench.names import normalise_name
 from bench.study.store import ANSWERS, QUESTIONS, Study
 from bench.tables import unguard
 
@@ -16,7 +16,7 @@ _ALLOWED = {"truth": ANSWERS, "answer": ANSWERS, "question": QUESTIONS}
 
 
 def read_votes(path: Path) -> pd.DataFrame:
-    """With at least the required columns and `finished`."""
+    """Read the votes, with at least the required columns and `finished`."""
     if path.is_dir():
         return Study(path).votes()
     votes = _read_table(path)
@@ -46,7 +46,7 @@ def read_votes(path: Path) -> pd.DataFrame:
 
 
 def _read_table(path: Path) -> pd.DataFrame:
-    """The rows under the header, as stripped text, indexed by their line in the file."""
+    """Read the rows under the header, as stripped text, indexed by their line in the file."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -54,7 +54,9 @@ def _read_table(path: Path) -> pd.DataFrame:
     closest: list[str] = list(REQUIRED)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = ((reader.line_num, [str(unguard(" ".join(tidy(cell).split()))) for cell in row]) for row in reader)
+        rows = (
+            (reader.line_num, [str(unguard(" ".join(normalise_name(cell).split()))) for cell in row]) for row in reader
+        )
         try:
             for _, row in rows:
                 header = [cell.casefold() for cell in row]

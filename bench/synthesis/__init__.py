@@ -1,1 +1,1 @@
-"""The leaf paste and the lesion graft, as work on the pixels of one donor and one host."""
+"""Ways to make a diseased image from a healthy one, behind one interface."""

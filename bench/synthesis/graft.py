@@ -4,25 +4,20 @@ A lesion brings its colour, and its lightness as a ratio to the tissue that it l
 veins show through it, and the donor's stay behind.
 """
 
-import zlib
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
-from bench.data.images import to_bytes, to_lab
-from bench.data.masks import bounds, depth_inside
-from bench.device import to_input, to_photos
-from bench.errors import UserError
-from bench.seeds import stream
-from bench.synthesis.lesions import Lesions, find_lesions, long_axis, smooth_step
-from bench.synthesis.paste import edge_width
-from models.method import Method
+from bench.data.files.images import to_bytes, to_lab
+from bench.data.files.masks import bounds, depth_inside
+from bench.data.specimen import Specimen
+from bench.seeds import pick
+from bench.synthesis.leaves import Donor
+from bench.synthesis.lesions import Lesions, long_axis, smooth_step
+from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
+from bench.synthesis.warp import edge_width
 
-MAX_DONORS = 300
 MAX_LESIONS = 120
 MAX_COVER = 0.35  # share of the leaf
 VISIBLE = 8.0  # colour difference, ΔE
@@ -31,7 +26,6 @@ MIN_HUE_SLOPE = 0.2  # b over a: any bluer, and a pinkish-brown lesion looks pur
 NOT_TISSUE = (2.0, 6.0)  # Lab a
 TINT = 2.0  # deviation of a random tint in Lab, so that a few donors' cameras leave no signature
 STRETCH = 0.15  # deviation of each lesion's random distortion
-ATTEMPTS = 12
 
 
 def graft(
@@ -68,11 +62,6 @@ def graft(
     return result, visible
 
 
-def shows(visible: np.ndarray, mask: np.ndarray) -> bool:
-    """Whether enough of a graft can be seen to call the leaf diseased."""
-    return bool(np.count_nonzero(visible) >= MIN_VISIBLE_SHARE * np.count_nonzero(mask))
-
-
 def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """Patches laid over one another on a clear layer: anywhere on the leaf, or gathered towards one part."""
     inside = depth > 0
@@ -98,8 +87,8 @@ def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.G
     turns = np.stack([cos, sin, -sin, cos], 1).reshape(-1, 2, 2) @ (np.eye(2) + rng.normal(0, STRETCH, (count, 2, 2)))
 
     covered = 0.0
-    for pick, (x, y), scale, turn in zip(picks, centres.tolist(), scales, turns, strict=True):
-        patch = lesions.patches[pick]
+    for index, (x, y), scale, turn in zip(picks, centres.tolist(), scales, turns, strict=True):
+        patch = lesions.patches[index]
         if scale < 0.7:  # sampling alone would alias
             size = [max(2, round(n * scale)) for n in patch.shape[1::-1]]
             patch, scale = cv2.resize(patch, size, interpolation=cv2.INTER_AREA), 1.0
@@ -118,25 +107,18 @@ def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.G
     return layer
 
 
-class LesionGraft(Method):
-    name = "lesion-graft"
-    track = "translation"
-    any_size = True
-    donors: list[Lesions]
+def graft_image(donor: Donor, host: Specimen, rng: np.random.Generator) -> SyntheticImage:
+    photo, visible = graft(donor.lesions, host.photo, host.mask, rng)
+    share = float(np.count_nonzero(visible) / np.count_nonzero(host.mask))
+    measures = {"lesion_share": share}
+    return SyntheticImage(
+        photo, host.mask, visible, LesionGraft.mode, share >= MIN_VISIBLE_SHARE, measures, donor.source
+    )
 
-    def study(self, leaves: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-        self.donors = [found for leaf in islice(leaves, MAX_DONORS) if (found := find_lesions(*leaf)).patches]
-        if not self.donors:
-            raise UserError("found no lesions to lift: this disease may colour the whole leaf")
 
-    def forward(self, image: Tensor, mask: Tensor) -> Tensor:
-        masks = (mask[:, 0] > 0.5).cpu().numpy()
-        return to_input(torch.from_numpy(np.stack(list(map(self._one, to_photos(image), masks)))), image.device)
+class LesionGraft(Synthesizer):
+    name, mode = "lesion-graft", "lesion"
+    needs_healthy, uses_network = True, False
 
-    def _one(self, host: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        rng = stream(zlib.crc32(host.tobytes()))
-        for _ in range(ATTEMPTS):
-            result, visible = graft(self.donors[rng.integers(len(self.donors))], host, mask, rng)
-            if shows(visible, mask):
-                break
-        return result
+    def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
+        return graft_image(pick(donors, rng), host, rng)

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from bench.data.images import fit, resize, to_lab
-from bench.data.masks import bounds
-from bench.synthesis.paste import core
+from bench.data.files.images import fit, resize, to_lab
+from bench.data.files.masks import bounds
+from bench.synthesis.warp import core
 
 MAX_SIDE = 768  # of the leaf, while its lesions are sought
 CORE_TURN = (8.0, 16.0)  # degrees of hue from the leaf's green towards red; the lower for a clean, even leaf

@@ -22,9 +22,9 @@ class Budget:
         return f"{self.amount:.10g} {self.unit.removesuffix('s') if self.amount == 1 else self.unit}"
 
     def steps(self, steps_per_epoch: float) -> int:
-        """For a budget in steps or epochs."""
+        """Convert a budget in steps or epochs to steps."""
         return math.ceil(self.amount * (steps_per_epoch if self.unit == "epochs" else 1))
 
     def spent(self, steps: int, seconds: float, steps_per_epoch: float) -> float:
-        """The share used so far, which the learning-rate schedule follows."""
+        """Return the share used so far, which the learning-rate schedule follows."""
         return seconds / 60 / self.amount if self.unit == "minutes" else steps / self.steps(steps_per_epoch)

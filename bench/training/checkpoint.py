@@ -1,55 +1,135 @@
-"""Finished models in the Hugging Face Hub's format, and the state that a stopped training resumes from."""
+"""Finished models, in the Hugging Face Hub's format."""
 
-import json
 import re
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.errors import HFValidationError
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
-from torch.optim import Optimizer
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
+from bench.device import preserved_rng
 from bench.errors import UserError
-from bench.files import FORMAT, atomic, read_record, write_record
-from bench.registry import method_class
-from models.method import Method, Scale
-from models.pretrained import CONFIG, WEIGHTS, fetch
+from bench.files import atomic, fingerprint, read_record, write_record
+from bench.models.method import Method, Scale
+from bench.models.pretrained import CONFIG, WEIGHTS, fetch
 
-STATE = "state.safetensors"
+OUTSIDE_NET = "/"  # in front of the name of a tensor that is not part of `Method.net`
 
 
-@dataclass
-class Progress:
+@dataclass(frozen=True, kw_only=True)
+class TrainingRecord:
+    """How a model was trained, as its config and its table row state it."""
+
+    budget: str = ""
+    seed: int | None = None
     steps: int = 0
-    seconds: float = 0.0
-    curve: list[dict[str, float]] = field(default_factory=list)  # mean losses, a row every so often
+    images_seen: int = 0
+    recipe_share: float | None = None
+    train_seconds: float = 0.0
+    device: str = ""
+    hardware: str = ""
+    data_hash: str = ""
+    source_class: str | None = None  # of a model that learned from unpaired photos
+    target_class: str | None = None
+    photos: list[str] | None = None  # the perceptual hash of each training photo; None if that was not recorded
 
 
-def _save(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    model: str
+    scale: Scale
+    training: TrainingRecord
+
+    @classmethod
+    def open(cls, place: str | Path) -> "Checkpoint":
+        """Read the config of a model, given its folder, a file in it, or its hub id."""
+        folder = _locate(place)
+        config, known = read_record(folder / CONFIG), {field.name for field in fields(TrainingRecord)}
+        try:
+            training = TrainingRecord(**{k: v for k, v in config.get("training", {}).items() if k in known})
+            return cls(folder, str(config["model"]), Scale(size=config["size"], width=config["width"]), training)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{folder / CONFIG} is damaged: {error}") from error
+
+    @property
+    def hash(self) -> str:
+        return fingerprint([self.folder / WEIGHTS])
+
+    def load(self, method_class: type[Method]) -> Method:
+        """Build the method on the CPU, in evaluation mode. The caller names the class: a config never does."""
+        if method_class.name != self.model:
+            raise UserError(f"The weights in {self.folder} are of {self.model}, not of {method_class.name}.")
+        method = _uninitialised(method_class, self.scale)
+        try:
+            tensors = load_file(self.folder / WEIGHTS)
+            method.load_state_dict({k[1:] if k[0] == OUTSIDE_NET else f"net.{k}": v for k, v in tensors.items()})
+        except (RuntimeError, SafetensorError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise UserError(
+                f"The weights in {self.folder} are damaged or do not match its {CONFIG}: {cause}"
+            ) from error
+        return method.eval()
+
+
+class _SkipInitialisation(TorchFunctionMode):
+    """Leaves parameters unfilled, which spares a large network most of its loading time."""
+
+    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        tensor = args[0] if args else (kwargs or {}).get("tensor")
+        if isinstance(tensor, nn.Parameter) and getattr(func, "__name__", "").endswith(("normal_", "uniform_")):
+            return tensor
+        return func(*args, **kwargs or {})
+
+
+def _uninitialised(method_class: type[Method], scale: Scale) -> Method:
+    """Build a method whose every parameter is about to be loaded. Buffers that no file holds are computed as usual."""
+    with preserved_rng(), _SkipInitialisation():
+        return method_class(scale)
+
+
+def inference_copy(method: Method) -> Method:
+    """Copy the method to the CPU, without the modules that only training needs."""
+    copy, state = _uninitialised(type(method), method.scale), method.state_dict()
+    copy.load_state_dict({key: state[key] for key in copy.state_dict()})
+    return copy.eval()
+
+
+def save_tensors(tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
+    """Write a safetensors file, in which each of several tied weights gets a copy of its own."""
+    storages, separate = set(), {}
+    for key, tensor in tensors.items():
+        storage = tensor.untyped_storage().data_ptr()
+        separate[key] = (
+            tensor.clone(memory_format=torch.contiguous_format) if storage in storages else tensor.contiguous()
+        )
+        storages.add(storage)
     with atomic(path) as temporary:
-        save_file({key: value.contiguous() for key, value in tensors.items()}, temporary, metadata)
+        save_file(separate, temporary, metadata)
 
 
-def save_model(method: Method, folder: Path, training: dict[str, Any]) -> None:
-    """The inference network. The config goes last: where it exists, the model is whole."""
-    _save(method.net.state_dict(), folder / WEIGHTS, {"format": "pt"})
-    write_record(folder / CONFIG, {"model": method.name, **asdict(method.scale), "training": training})
+def save_model(folder: Path, method: Method, training: TrainingRecord) -> None:
+    """Write what inference needs. The config goes last: where it exists, the model is whole."""
+    state = inference_copy(method).state_dict()
+    tensors = {k.removeprefix("net.") if k.startswith("net.") else OUTSIDE_NET + k: v for k, v in state.items()}
+    save_tensors(tensors, folder / WEIGHTS, {"format": "pt"})
+    write_record(folder / CONFIG, {"model": method.name, **asdict(method.scale), "training": asdict(training)})
 
 
-def locate(place: str | Path) -> Path:
-    """The folder of a model, given that folder, a file in it, or a hub id."""
+def _locate(place: str | Path) -> Path:
     path = Path(place).expanduser()
     if not path.exists():
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(place)) or path.parent.exists():
             raise UserError(f"There are no weights at {place}.")
         try:
             path = fetch(str(place))
-        except (OSError, HFValidationError) as error:
-            raise UserError(f"There are no weights at {place}, here or on the Hub: {error}") from error
+        except OSError as error:
+            raise UserError(f"There are no weights at {place}, here or on the Hub. {error}") from error
     if path.is_file() and path.name not in (CONFIG, WEIGHTS):
         raise UserError(f"{place} is not a model. Name a folder that holds {CONFIG} and {WEIGHTS}.")
     folder = path.parent if path.is_file() else path
@@ -58,54 +138,3 @@ def locate(place: str | Path) -> Path:
     if missing := [name for name in (CONFIG, WEIGHTS) if not (folder / name).exists()]:
         raise UserError(f"{folder} holds no finished model: it has no {' and no '.join(missing)}.")
     return folder
-
-
-def load_model(place: str | Path) -> tuple[Method, dict[str, Any]]:
-    """The method on the CPU, in evaluation mode, and the record of its training."""
-    folder = locate(place)
-    config = read_record(folder / CONFIG)
-    try:
-        with torch.device("meta"):  # every tensor must come from the file, so none can stay random
-            method = method_class(config["model"])(Scale(size=config["size"], width=config["width"]))
-        method.net.load_state_dict(load_file(folder / WEIGHTS), assign=True)
-    except (KeyError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = " ".join(str(error).split())[:300]
-        raise UserError(f"The weights in {folder} are damaged or do not match its {CONFIG}: {cause}") from error
-    return method.float().eval(), config.get("training", {})
-
-
-def save_state(folder: Path, method: Method, optimizers: list[Optimizer], progress: Progress) -> None:
-    tensors = {f"model/{key}": value for key, value in method.state_dict().items()}
-    for number, optimizer in enumerate(optimizers):
-        for index, state in optimizer.state_dict()["state"].items():
-            tensors |= {f"{number}/{index}/{key}": value for key, value in state.items()}
-    _save(tensors, folder / STATE, {"version": str(FORMAT), "progress": json.dumps(asdict(progress))})
-
-
-def saved_progress(folder: Path) -> Progress:
-    if not (folder / STATE).exists():
-        return Progress()
-    try:
-        with safe_open(folder / STATE, "pt") as file:
-            return Progress(**json.loads(file.metadata()["progress"]))
-    except SafetensorError as error:
-        raise UserError(f"{folder / STATE} is damaged ({error}). Delete it to train this model anew.") from error
-
-
-def load_state(folder: Path, method: Method, optimizers: list[Optimizer]) -> Progress:
-    """Restore what `save_state` wrote, if it wrote anything."""
-    progress = saved_progress(folder)
-    if not progress.steps:
-        return progress
-    tensors = load_file(folder / STATE)
-    method.load_state_dict({key[6:]: value for key, value in tensors.items() if key.startswith("model/")})
-    for number, optimizer in enumerate(optimizers):
-        parameters = [p for group in optimizer.param_groups for p in group["params"]]
-        state: dict[int, dict[str, Tensor]] = {}
-        for name in (name for name in tensors if name.startswith(f"{number}/")):
-            _, index, key = name.split("/")
-            # Fused optimisers walk raw memory, so a moment must be laid out as its parameter is.
-            like = tensors[name] if key == "step" else parameters[int(index)]
-            state.setdefault(int(index), {})[key] = torch.empty_like(like).copy_(tensors[name])
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    return progress

@@ -7,14 +7,14 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from bench.console import say
-from bench.device import mixed_precision
-from models.method import Batch, Method, Recipe
+from bench.device import in_layout_of, mixed_precision
+from bench.models.method import Batch, Method, Recipe
 
 
-def recipe_of(kind: type[Method]) -> Recipe:
-    if kind.recipe is None:
-        raise TypeError(f"{kind.name} declares no recipe, so it cannot be trained")
-    return kind.recipe
+def recipe_of(method_class: type[Method]) -> Recipe:
+    if method_class.recipe is None:
+        raise TypeError(f"{method_class.name} declares no recipe, so it cannot be trained")
+    return method_class.recipe
 
 
 class Step:
@@ -31,19 +31,22 @@ class Step:
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
 
     def __call__(self, batch: Batch, spent: float) -> Tensor:
-        """The losses, still on the device, when the share `spent` of the budget is used."""
+        """Take a step at the share `spent` of the budget. Returns the losses, still on the device."""
         for group, rate in zip(self.groups, self.rates, strict=True):
             if isinstance(group["lr"], Tensor):
                 group["lr"].fill_(rate * self.schedule(spent))
             else:
                 group["lr"] = rate * self.schedule(spent)
+        batch = Batch(*(in_layout_of(self.method, part) for part in batch))
         return self.update(self.method.augment(batch, spent))
 
     def update(self, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
             losses = self.method.step(batch)
         self.loss_names = list(losses)
-        return torch.stack([loss.detach().float() for loss in losses.values()])
+        return torch.stack(
+            [torch.as_tensor(loss, device=self.device).detach().float().mean() for loss in losses.values()]
+        )
 
 
 class GraphedStep(Step):

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from bench.data.masks import bounds
+from bench.data.files.masks import bounds
 
 STRIP_PIXELS = 2**17  # a strip's floats stay in the processor's cache
 FLAT = 30.0  # variance, on the 0–255 scale, below which a neighbourhood says little about contrast
 
 
-def carry_colour(
+def upsample_colour_change(
     photo: np.ndarray, mask: np.ndarray, small: np.ndarray, small_mask: np.ndarray, output: np.ndarray
 ) -> np.ndarray:
     """Recolour the leaf by smooth gains and offsets that take `small` to `output`. Lesions stay as sharp as they were.
@@ -32,14 +32,14 @@ def carry_colour(
     return _apply(photo, mask, 1 + local_mean(gain), local_mean(mean_change - gain * mean))
 
 
-def carry_detail(photo: np.ndarray, small: np.ndarray, output: np.ndarray) -> np.ndarray:
+def upsample_residual(photo: np.ndarray, small: np.ndarray, output: np.ndarray) -> np.ndarray:
     """Add what a GAN painted, enlarged, to the whole photo."""
     change = output.astype(np.float32) - small
     return _apply(photo, np.ones(photo.shape[:2], bool), np.ones_like(change), change)
 
 
 def _apply(photo: np.ndarray, mask: np.ndarray, gain: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """photo × gain + offset under the mask, in strips. The maps are enlarged bilinearly as they are needed."""
+    """Compute photo × gain + offset under the mask, in strips, enlarging the maps bilinearly."""
     (height, width), (rows, columns), result = mask.shape, bounds(mask), photo.copy()
     maps = [np.ascontiguousarray(cv2.resize(x, (width, len(x)))[:, columns]) for x in (gain, offset)]
     place = ((np.arange(height) + 0.5) * len(gain) / height - 0.5).clip(0, len(gain) - 1)

@@ -2,13 +2,14 @@
 
 import io
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 import gradio as gr
 
-from bench.data.prepared import DRAWN_NOTE
+from bench.data.prepared.dataset import SYNTHETIC_NOTE
 from bench.names import slug
 from bench.report.page import board
 from bench.runfolder import LOCAL_RUNS, Run
@@ -20,7 +21,7 @@ TRACKS = [("Harmonized composites", "harmonization"), ("Healthy made diseased", 
 
 
 def _studies(run: Run | None) -> dict[str, Path]:
-    """Those in the run, beside it, among the local results and in the working folder."""
+    """Find the studies in the run, beside it, among the local results and in the working folder."""
     places = [*([run.root / "studies", run.root.parent] if run else []), LOCAL_RUNS, Path()]
     found = {record.parent.resolve(): record.parent for place in places for record in sorted(place.glob(f"*/{RECORD}"))}
     return {str(path): path for path in found.values()}
@@ -33,7 +34,7 @@ def _results(study: Study) -> str:
 
     result = analyse(study.votes())
     serving = f"python -m bench app --study {shlex.quote(str(study.root))}"
-    facts = f"{len(study.items)} images" + (f" from a {DRAWN_NOTE}" if study.drawn else "")
+    facts = f"{len(study.items)} images" + (f" from a {SYNTHETIC_NOTE}" if study.synthetic else "")
     parts = [look.notice(f"{facts}. Raters open the test with:", serving)]
     parts.append(look.render("conclusion.html", text=result["conclusion"]))
     for layout, table in tables(result):
@@ -45,7 +46,7 @@ def _results(study: Study) -> str:
     return "".join(parts)
 
 
-def blind_tab(run: Run | None, tab: gr.Tab) -> None:
+def blind_tab(run: Run | None, tab: gr.Tab, methods: Sequence[str]) -> None:
     @look.explained
     def show(chosen: str | None) -> list[Any]:
         studies = _studies(run)
@@ -84,7 +85,14 @@ def blind_tab(run: Run | None, tab: gr.Tab) -> None:
             from bench.study.create import create_study
 
             out = run.root / "studies" / slug(name)
-            made = len(create_study(run.root, out, models=models or (), track=track, count=count or 0).items) // 2
+            made = (
+                len(
+                    create_study(
+                        run.root, out, models=models or (), methods=methods, track=track, count=count or 0
+                    ).items
+                )
+                // 2
+            )
             if made < count:
                 gr.Warning(f"Only {made} images of each kind could be made without using a photo twice.")
             return show(str(out))

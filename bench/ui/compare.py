@@ -7,6 +7,7 @@ import gradio as gr
 
 from bench.report.build import Report
 from bench.report.columns import LAYOUTS
+from bench.report.rows import DOES_NOTHING
 from bench.runfolder import Run
 from bench.ui import look
 from bench.ui.tiles import side_by_side
@@ -26,7 +27,8 @@ def compare_tab(run: Run | None) -> None:
 
     def options(track: str) -> list[dict[str, Any]]:
         names, labels = list(viewers[track].entries), sorted(viewers[track].cases["label"].unique())
-        chosen = ([name for name in names if name != "composite"] or names)[:FIRST_MODELS]
+        idle = set(tables[track]["model"][tables[track]["note"] == DOES_NOTHING])
+        chosen = ([name for name in names if name not in idle] or names)[:FIRST_MODELS]
         classes = [("All classes", ALL_CLASSES), *((x, x) for x in labels)]
         return [{"choices": names, "value": chosen}, {"choices": classes, "value": ALL_CLASSES}]
 

@@ -38,7 +38,7 @@ def head(*, organiser: bool) -> str:
 
 
 def cache() -> str:
-    """The only folder whose files the server hands out."""
+    """Return the only folder whose files the server hands out."""
     return os.environ["GRADIO_TEMP_DIR"]
 
 
@@ -55,7 +55,7 @@ def blocks(title: str) -> gr.Blocks:
 
 
 def explained(handler: Callable[P, R]) -> Callable[P, R]:
-    """Shows a user's mistake as a message. Gradio renders messages as HTML, so the text is escaped."""
+    """Show a user's mistake as a message. Gradio renders messages as HTML, so the text is escaped."""
 
     @wraps(handler)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:

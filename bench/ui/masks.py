@@ -1,4 +1,4 @@
-"""The Masks tab: doubtful masks first, mended by clicks. It writes only to LeafBench's own folder of masks."""
+"""The Masks tab: doubtful masks first, fixed by clicks. It writes only to LeafBench's own folder of masks."""
 
 import shlex
 from collections.abc import Callable
@@ -11,9 +11,9 @@ import cv2
 import gradio as gr
 import numpy as np
 
-from bench.data.images import read_photo, resize
-from bench.data.maskstore import MaskStore
-from bench.data.sheets import outlined
+from bench.data.files.images import read_photo, resize
+from bench.data.files.maskstore import MaskStore
+from bench.data.files.sheets import outlined
 from bench.ui import look
 
 SIDE = 640
@@ -39,7 +39,7 @@ def _photo(path: Path) -> np.ndarray:
 
 
 def _model() -> Any:
-    from bench.data.segmenter import segmenter
+    from bench.data.segmentation.segmenter import segmenter
     from bench.device import pick_device
 
     return segmenter(pick_device())
@@ -62,7 +62,7 @@ class Editor:
         return self._view(review)
 
     def warm(self, review: Review) -> None:
-        """The slow half of SAM runs while the user looks, so that a click needs only the fast half."""
+        """Run SAM's image encoder while the user looks, so that a click needs only its decoder."""
         _embedding(self.store.photos / review.source)
 
     def click(self, review: Review, x: int, y: int) -> list[Any]:
@@ -95,10 +95,10 @@ class Editor:
     def _view(self, review: Review) -> list[Any]:
         photo, mask = _photo(self.store.photos / review.source), review.history[-1]
         record = self.store.records[review.source]
-        waiting = sum(x["status"] == "doubtful" for x in self.store.records.values())
+        waiting = sum(x.status == "doubtful" for x in self.store.records.values())
         status = (
-            f"{review.place + 1} of {len(review.queue)}: {review.source} is {record['status']}, with confidence "
-            f"{record['confidence']:.2f}. Doubtful masks left: {waiting}."
+            f"{review.place + 1} of {len(review.queue)}: {review.source} is {record.status}, with confidence "
+            f"{record.confidence:.2f}. Doubtful masks left: {waiting}."
         )
         dimmed = np.where(mask[..., None], photo, photo // 2)
         return [review, outlined(dimmed, mask, (255, 255, 255)), look.notice(status)]

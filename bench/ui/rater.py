@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 from PIL import Image
 
-from bench.data.images import read_photo
+from bench.data.files.images import read_photo
 from bench.errors import UserError
 from bench.report.page import data_url
 from bench.study.store import Study, Turn
@@ -17,7 +17,7 @@ from bench.ui import look
 
 @lru_cache(maxsize=256)
 def _anonymous(image: Path) -> str:
-    """Uncompressed: a generated image is often smoother, and would give itself away by its length."""
+    """Encode without compression: a generated image is often smoother, and its length would give it away."""
     buffer = io.BytesIO()
     Image.fromarray(read_photo(image)).save(buffer, "PNG", compress_level=0)
     return data_url(buffer.getvalue())

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import secrets
-import signal
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,16 +33,16 @@ def serve(
     *,
     study: Path | None = None,
     masks: Path | None = None,
+    methods: Sequence[str] = (),
     host: str = "127.0.0.1",
     port: int | None = None,
     share: bool = False,
     code: str | None = None,
 ) -> None:
-    """The organiser's app or, given `study`, the raters' test alone. It runs until it is interrupted."""
+    """Serve the organiser's app or, given `study`, the raters' test alone. It runs until it is interrupted."""
     code = access_code(host, share, code)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.pop("GRADIO_ALLOWED_PATHS", None)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cache, with its uploads, is removed
     # Gradio serves all of its cache, which apps share by default: the raters' server must not see the organiser's.
     with TemporaryDirectory(prefix="leafbench-") as cache:
         os.environ["GRADIO_TEMP_DIR"] = cache
@@ -55,7 +55,7 @@ def serve(
         else:
             from bench.ui.organiser import organiser_app
 
-            app = organiser_app(run, masks)
+            app = organiser_app(run, masks, methods)
         _, local, public = app.launch(
             server_name=host,
             server_port=port,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.data.images import encode
+from bench.data.files.images import encode
 from bench.report.page import data_url
 from bench.ui import look
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from bench.data.images import read_photo
-from bench.data.masks import read_mask
+from bench.data.files.images import read_photo
+from bench.data.files.masks import read_mask
 from bench.report.build import Report
 from bench.report.columns import LAYOUTS
 from bench.runfolder import NOT_OUTPUTS, Entry, Run
@@ -43,14 +43,14 @@ class Viewer:
 
     @cached_property
     def scores(self) -> dict[str, pd.DataFrame]:
-        names = ("translation", "symptoms") if self.translates else ("harmonization",)
+        names = ("translation", "symptoms", "provenance") if self.translates else ("harmonization",)
         return {
             model: pd.concat([t.set_index("image") for x in names if (t := entry.per_image(x)) is not None], axis=1)
             for model, entry in self.entries.items()
         }
 
     def names(self, label: str | None, order: str, model: str | None) -> pd.Index:
-        """By `name`, or with `model`'s `best` or `worst` first."""
+        """List the test images by `name`, or with `model`'s `best` or `worst` first."""
         names = self.cases.index if label is None else self.cases.index[self.cases["label"] == label]
         if order == "name" or model is None:
             return names
@@ -75,8 +75,15 @@ class Viewer:
             tiles.append(Tile(model, pixels, self._caption(model, name), given if view == "wipe" else None))
         if not self.translates:
             return [*tiles, Tile("Real photo", real)]
-        donor = self.run.data.all_leaves.set_index("source")["real"][[case["donor"]]].iloc[0]
-        return [*tiles, Tile("Real diseased photo", read_photo(root / donor), "the donor of the pasted leaf")]
+        donors: dict[str, list[str]] = {}
+        for model in models:
+            if isinstance(donor := self.scores[model].loc[name].get("donor", case.get("donor")), str):
+                donors.setdefault(donor, []).append(model)
+        files = {leaf.source: root / leaf.real for leaf in self.run.data.leaves("train") if leaf.source in donors}
+        return tiles + [
+            Tile("Real diseased photo", read_photo(files[donor]), f"the donor for {', '.join(users)}")
+            for donor, users in donors.items()
+        ]
 
     def _caption(self, model: str, name: str) -> str:
         row = self.scores[model].loc[name]

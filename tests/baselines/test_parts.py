@@ -3,10 +3,10 @@ import math
 import pytest
 import torch
 
-from baselines.bargainnet import triplet_losses
-from baselines.cut import patch_nce
-from baselines.cyclegan import ImagePool
-from baselines.rainnet import Rain
+from bench.baselines.bargainnet import triplet_losses
+from bench.baselines.cut import patch_nce
+from bench.baselines.cyclegan import ImagePool
+from bench.baselines.rainnet import Rain
 
 
 def test_rain_gives_the_leaf_the_backgrounds_statistics():

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from bench.cli import DEFAULT_FID_NETWORK, main
+from bench.cli import main
+from bench.cli.options import DEFAULT_FID_NETWORK
+from bench.models.pretrained import INCEPTION
 from bench.registry import METHODS
-from models.pretrained import INCEPTION
 from tests.helpers import ROOT, bench
 
 
@@ -58,4 +59,6 @@ def test_a_mistake_gets_a_message(arguments, message, capsys, tmp_path, monkeypa
 
 
 def test_a_mistake_gets_no_traceback():
-    assert "Traceback" not in bench("report", "nowhere", check=False).stderr
+    done = bench("report", "nowhere", check=False)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, line[:28]) == (1, "Error: nowhere is not a run:")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.errors import UserError
-from bench.files import atomic, claim, read_record
+from bench.files import atomic, read_record
 from bench.journal import Journal
 from bench.tables import read_csv, to_csv, write_csv
 
@@ -23,14 +23,10 @@ def test_a_formula_is_written_as_text_and_a_negative_number_is_not():
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (path := tmp_path / "a.txt").write_text("old")
     with pytest.raises(ZeroDivisionError), atomic(path) as temporary:
-        temporary.write_text(str(1 / 0))
+        temporary.write_text("half of the new")
+        assert path.read_text() == "old"
+        raise ZeroDivisionError
     assert [(x.name, x.read_text()) for x in tmp_path.iterdir()] == [("a.txt", "old")]
-
-
-def test_a_folder_of_other_files_is_never_taken(tmp_path):
-    (tmp_path / "thesis.tex").touch()
-    with pytest.raises(UserError, match="other files"), claim(tmp_path, "run"):
-        pass
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -4,12 +4,12 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.convolutions import DoublingConv, HalvingConv, PartialConv
-from models.critics import VerificationCritic
-from models.layers import InstanceNorm, LayerNorm
-from models.lighting import relight
-from models.losses import gradient_penalty, hinge
-from models.method import Scale
+from bench.models.convolutions import DoublingConv, HalvingConv, PartialConv
+from bench.models.critics import VerificationCritic
+from bench.models.layers import InstanceNorm, LayerNorm
+from bench.models.lighting import relight
+from bench.models.losses import gradient_penalty, hinge
+from bench.models.method import Scale
 
 LAST = torch.channels_last
 

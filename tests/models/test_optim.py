@@ -1,7 +1,9 @@
+import sys
+
 import torch
 from torch import nn
 
-from models.optim import adam, descend
+from bench.models.optim import adam, descend
 
 
 def test_fused_adam_on_channels_last_weights_equals_the_stock_one():
@@ -14,6 +16,13 @@ def test_fused_adam_on_channels_last_weights_equals_the_stock_one():
         for _ in range(4):
             descend(optimizer, net(torch.randn(2, 4, 7, 7)).square().sum())
     torch.testing.assert_close(nets[0].state_dict(), nets[1].state_dict())
+
+
+def test_the_private_hook_of_adam_still_hands_the_kernel_contiguous_views(monkeypatch):
+    net, given = nn.Conv2d(4, 6, 3).to(memory_format=torch.channels_last), []
+    monkeypatch.setattr(sys.modules[torch.optim.Adam.__module__], "adam", lambda *lists, **_: given.extend(lists[:4]))
+    descend(adam(net, lr=0.01), net(torch.randn(2, 4, 7, 7)).sum())
+    assert [(tensors[0].shape, tensors[0].is_contiguous()) for tensors in given] == [((6, 3, 3, 4), True)] * 4
 
 
 def test_a_step_under_mixed_precision_sees_the_weights_of_the_step_before():

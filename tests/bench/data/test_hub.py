@@ -6,16 +6,17 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pyarrow
 import pyarrow.parquet
 import pytest
 
-from bench.data.hub import local_folder
-from bench.data.images import encode
-from bench.data.prepared import PreparedSet
-from bench.data.sources import read_source
+from bench.data.files.images import encode
+from bench.data.prepared.dataset import PreparedSet
+from bench.data.sources.folders import read_source
+from bench.data.sources.hub import local_folder
 from tests.helpers import bench, leaf
 
 COMMIT = "a" * 40
@@ -85,14 +86,14 @@ def test_a_data_set_of_folders_is_downloaded_once(hub, few_photos, tmp_path):
     requests.clear()
     bench("prepare", "hf://datasets/lab/leaves", "--out", tmp_path / "b", "--size", 32)
     assert not requests
-    assert len(PreparedSet.open(tmp_path / "b").all_leaves) == 8
+    assert len(PreparedSet.open(tmp_path / "b").leaves()) == 8
 
 
 def test_parquet_keeps_its_classes_and_splits_and_skips_the_zip_copies(hub, tmp_path):
     files, requests = hub
     files |= {f"data/{x}-00000-of-00001.parquet": parquet(range(4)) for x in ("train", "validation", "test")}
     files["data/train.zip"] = b"zip"
-    script = "from bench.data.hub import local_folder; print(local_folder('hf://datasets/lab/leaves'))"
+    script = "from bench.data.sources.hub import local_folder; print(local_folder('hf://datasets/lab/leaves'))"
     folder = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1]
     photos = read_source(local_folder(folder)).photos
     assert len(photos) == 12
@@ -105,3 +106,15 @@ def test_parquet_keeps_its_classes_and_splits_and_skips_the_zip_copies(hub, tmp_
 def test_a_missing_data_set_is_named(hub, tmp_path):
     done = bench("prepare", "hf://datasets/lab/nothing", "--out", tmp_path / "a", check=False)
     assert "Cannot download hf://datasets/lab/nothing" in done.stderr
+
+
+def test_weights_are_fetched_by_name_and_a_refusal_is_not_blamed_on_the_network(hub):
+    files, requests = hub
+    script = [sys.executable, "-c", "from bench.models.pretrained import fetch; print(fetch('lab/leaves'))"]
+    files["config.json"] = b"{}"
+    message = subprocess.run(script, capture_output=True, text=True).stderr.splitlines()[-1]
+    assert "Cannot download lab/leaves" in message and "404" in message and "network" not in message
+    files["model.safetensors"] = b"weights"
+    folder = Path(subprocess.check_output(script, text=True).strip())
+    assert (folder / "model.safetensors").read_bytes() == b"weights"
+    assert not any("/tree/" in path or path.startswith("/api/models") for path in requests)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bench.data.images import read_photo, upright_shape, write_image
-from bench.data.masks import read_mask
+from bench.data.files.images import read_photo, upright_shape, write_image
+from bench.data.files.masks import read_mask
 from bench.errors import UserError
 from tests.helpers import iou, leaf
 

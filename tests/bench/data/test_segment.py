@@ -3,13 +3,13 @@ import shutil
 import numpy as np
 import pytest
 
-from bench.data.images import read_photo, write_image
-from bench.data.masks import read_mask
-from bench.data.maskstore import MaskStore
-from bench.data.prepare import prepare
-from bench.data.segment import segment
-from bench.data.segmenter import Segmenter
-from bench.data.sources import read_source
+from bench.data.files.images import read_photo, write_image
+from bench.data.files.masks import read_mask
+from bench.data.files.maskstore import MaskStore
+from bench.data.prepared.prepare import prepare
+from bench.data.segmentation.segment import segment
+from bench.data.segmentation.segmenter import Segmenter
+from bench.data.sources.folders import read_source
 from bench.errors import UserError
 from tests.helpers import contents, iou, leaf
 
@@ -59,3 +59,58 @@ def test_field_photos_get_the_leaf_that_was_marked(field_photos, tmp_path):
     store = MaskStore(tmp_path / "masks")
     marked = (read_mask(field_photos / "beans/masks" / x.parent.name / f"{x.stem}.png") for x in paths)
     assert sum(iou(store.read(x.name), mask) > 0.9 for x, mask in zip(paths, marked, strict=True)) >= 9
+
+
+@pytest.fixture
+def reviewed(own_photos, tmp_path):
+    """Photos without masks, and a folder of automatic ones in which `rust/001.png` is rejected."""
+    shutil.rmtree(own_photos / "masks")
+    segment(own_photos, tmp_path / "auto")
+    store = MaskStore(tmp_path / "auto")
+    store.decide("images/rust/001.png", store.read("images/rust/001.png"), accept=False)
+    return own_photos, store
+
+
+def test_a_review_follows_its_photo_wherever_the_masks_are_put(reviewed, tmp_path, monkeypatch):
+    photos, store = reviewed
+    monkeypatch.setattr(Segmenter, "leaves", None)
+    for name in "masks", "auto":
+        shutil.copytree(store.root, photos / name, ignore=shutil.ignore_patterns(".*"))
+        data = prepare(photos, tmp_path / f"set-{name}", size=32)
+        assert (data.labels, list(data.summary["set_aside"])) == (["healthy", "rust"], ["images/rust/001.png"])
+        shutil.rmtree(photos / name)
+    (photos / "images/rust").rename(photos / "images/blight")
+    assert list(prepare(photos, tmp_path / "set", size=32, masks=store.root).summary["set_aside"]) == [
+        "images/blight/001.png"
+    ]
+
+
+def test_an_automatic_mask_yields_to_the_users_own_and_dies_with_its_photo(reviewed):
+    photos, store = reviewed
+    write_image(photos / "masks/rust/002.png", own := np.tri(256, dtype=bool))
+    write_image(photos / "images/rust/003.png", leaf(9).photo)
+    source = read_source(photos, [store.root])
+    by_name = {photo.name: photo for photo in source.photos}
+    assert np.array_equal(by_name["images/rust/002.png"].leaves(), [own])
+    assert by_name["images/rust/003.png"].annotation is None
+    assert len(source.notes) == 2
+
+
+def test_a_second_folder_of_photos_replaces_no_masks(reviewed, tmp_path):
+    photos, store = reviewed
+    write_image(tmp_path / "other/images/rust/001.png", leaf(9).photo)
+    before = contents(store.root)
+    with pytest.raises(UserError, match=r"(?s)images/rust/001\.png.*--overwrite"):
+        segment(tmp_path / "other", store.root)
+    assert contents(store.root) == before
+    assert "rejected" in set(segment(photos.rename(tmp_path / "moved"), store.root)["status"])
+
+
+def test_a_set_is_not_used_again_once_one_of_its_masks_is_rejected(own_photos, tmp_path):
+    shutil.rmtree(own_photos / "masks/rust")
+    store = MaskStore(prepare(own_photos, tmp_path / "set", size=32).root / "auto-masks")
+    store.decide("images/rust/000.png", store.read("images/rust/000.png"), accept=True)
+    prepare(own_photos, tmp_path / "set", size=32)
+    store.decide("images/rust/001.png", store.read("images/rust/001.png"), accept=False)
+    with pytest.raises(UserError, match=r"(?s)reviewed after.*rust/001\.png.*--masks"):
+        prepare(own_photos, tmp_path / "set", size=32)

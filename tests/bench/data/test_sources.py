@@ -1,13 +1,14 @@
 import base64
 import json
+import os
 
 import numpy as np
 import pytest
 
-from bench.data.annotations import to_rle
-from bench.data.classes import ClassPair, choose_pair
-from bench.data.images import encode, write_image
-from bench.data.sources import read_source
+from bench.data.files.annotations import to_rle
+from bench.data.files.images import encode, write_image
+from bench.data.sources.classes import ClassPair, choose_pair
+from bench.data.sources.folders import read_source
 from bench.errors import UserError
 from tests.helpers import iou
 
@@ -171,3 +172,20 @@ def test_a_named_class_is_found_however_it_is_typed():
     assert choose_pair(["Healthy", "a", "bean_rust"], "healthy ", "Bean Rust") == ClassPair("Healthy", "bean_rust")
     with pytest.raises(UserError, match="Did you mean 'bean_rust'"):
         choose_pair(["Healthy", "bean_rust"], None, "bean_rost")
+
+
+def test_a_class_that_cannot_be_read_is_named(tmp_path, monkeypatch):
+    write(tmp_path, {"rust/a.jpg": PHOTO, "scab/a.CR2": "raw", "blight/a.jpg": PHOTO})
+    assert "scab" in read_source(tmp_path).notes[0]
+
+    def scandir(path, scandir=os.scandir):  # file modes do not bind root
+        if str(path).endswith("blight"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="blight cannot be read: Permission denied"):
+        patch.setattr(os, "scandir", scandir)
+        read_source(tmp_path)
+    (tmp_path / "mildew").symlink_to(tmp_path / "unplugged")
+    with pytest.raises(UserError, match="mildew is a link"):
+        read_source(tmp_path)

@@ -3,11 +3,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.data.composites import flaw
-from bench.data.transfer import TRANSFERS, Leaf, Reference, from_lalphabeta, histogram, reinhard, to_lalphabeta, welsh
+from bench.data.composites.recolour import rejection_reason
+from bench.data.composites.transfer import (
+    TRANSFERS,
+    MaskedPhoto,
+    Reference,
+    from_lalphabeta,
+    histogram,
+    reinhard,
+    to_lalphabeta,
+    welsh,
+)
 from tests.helpers import leaf
 
-TARGET, OTHER = Leaf(leaf(1, diseased=True).photo, leaf(1, diseased=True).mask), leaf(2)
+TARGET, OTHER = MaskedPhoto(leaf(1, diseased=True).photo, leaf(1, diseased=True).mask), leaf(2)
 REFERENCE = Reference(OTHER.photo, OTHER.mask)
 
 
@@ -30,7 +39,7 @@ def test_histogram_mapping_of_a_worked_case():
     def greys(*levels):
         return np.dstack([np.array([levels], np.uint8)] * 3)
 
-    mapped = histogram(Leaf(greys(10, 20, 30, 40), np.ones((1, 4), bool)), Reference(greys(100, 100, 100, 200)))
+    mapped = histogram(MaskedPhoto(greys(10, 20, 30, 40), np.ones((1, 4), bool)), Reference(greys(100, 100, 100, 200)))
     # Cumulative shares ¼ and ½ reach no level, and take the lowest; ¾ holds up to the level below 200.
     assert mapped[:, 0] == pytest.approx([100, 100, 199, 200], abs=1)
 
@@ -45,11 +54,17 @@ def test_welsh_changes_only_chroma():
 @pytest.mark.parametrize("level", [0, 90])
 def test_flat_pictures_give_finite_results(method, level):
     flat = np.full((8, 8, 3), level, np.uint8)
-    assert np.isfinite(TRANSFERS[method](Leaf(flat, np.eye(8, dtype=bool)), REFERENCE)).all()
+    assert np.isfinite(TRANSFERS[method](MaskedPhoto(flat, np.eye(8, dtype=bool)), REFERENCE)).all()
     assert np.isfinite(TRANSFERS[method](TARGET, Reference(flat))).all()
 
 
 def test_implausible_composites_are_rejected():
     green = np.tile(np.uint8([60, 140, 50]), (100, 1))
     colours = [61, 140, 50], [50, 90, 160], [170, 70, 60], [200, 300, 90], [90, 130, 40]
-    assert [flaw(green, np.tile(x, (100, 1))) for x in colours] == ["unchanged", "blue", "red", "clipped", None]
+    assert [rejection_reason(green, np.tile(x, (100, 1))) for x in colours] == [
+        "unchanged",
+        "blue",
+        "red",
+        "clipped",
+        None,
+    ]

@@ -3,12 +3,15 @@ import shutil
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
+from safetensors.torch import load_file, save_file
 
-from bench.data.annotations import from_yolo
-from bench.data.images import read_photo, write_image
-from bench.data.masks import read_mask
-from bench.data.sources import read_source
+from bench.data.files.annotations import from_yolo
+from bench.data.files.images import read_photo, write_image
+from bench.data.files.masks import read_mask
+from bench.data.sources.folders import read_source
 from bench.errors import UserError
+from bench.files import write_text
+from bench.generation.choice import SHIPPED
 from bench.generation.generate import generate
 from bench.tables import read_csv
 from tests.helpers import contents, iou, leaf
@@ -32,8 +35,7 @@ def test_images_come_with_matching_masks_and_annotations_from_training_photos_on
 
 def test_it_is_seeded_and_resumes(few_photos, tmp_path):
     generate(few_photos, 6, tmp_path / "whole")
-    first = generate(few_photos, 3, tmp_path / "resumed")
-    (tmp_path / "resumed" / first["image"][0]).unlink()
+    generate(few_photos, 3, tmp_path / "resumed")
     generate(few_photos, 6, tmp_path / "resumed")
     assert contents(tmp_path / "whole/images") == contents(tmp_path / "resumed/images")
     generate(few_photos, 6, tmp_path / "other", seed=1)
@@ -70,3 +72,68 @@ def test_without_healthy_photos_only_whole_leaves_can_move(own_photos, tmp_path)
     assert set(generate(own_photos, 2, tmp_path / "a")["mode"]) == {"leaf"}
     with pytest.raises(UserError, match="no healthy class"):
         generate(own_photos, 2, tmp_path / "b", mode="lesion")
+
+
+def listed_and_present(out):
+    present = {path.relative_to(out).as_posix() for path in out.glob("images/*/*")}
+    assert set(read_csv(out / "manifest.csv")["image"]) == present
+    assert {image["file_name"] for image in COCO(out / "annotations.json").dataset["images"]} == present
+    assert {len(list(out.glob(f"{name}/*/*"))) for name in ("masks", "labels", "lesions")} == {len(present)}
+    return present
+
+
+def test_continuing_respects_deletions_and_edits(few_photos, tmp_path):
+    (deleted := tmp_path / generate(few_photos, 3, tmp_path).query("label == 'rust'")["image"].iloc[0]).unlink()
+    (tmp_path / "data.yaml").write_text("val: mine")
+    generate(few_photos, 5, tmp_path)
+    assert "images/rust/000005.png" in listed_and_present(tmp_path)
+    assert not deleted.exists() and (tmp_path / "data.yaml").read_text() == "val: mine"
+    (tmp_path / "annotations.json").write_text("corrected")
+    with pytest.raises(UserError, match=r"(?s)annotations\.json.*--overwrite"):
+        generate(few_photos, 6, tmp_path)
+
+
+def test_the_manifest_lists_the_files_after_an_interruption(few_photos, tmp_path, monkeypatch):
+    def interrupt(path, text):
+        if path.name == "000003.txt":
+            raise KeyboardInterrupt
+        write_text(path, text)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("bench.generation.export.write_text", interrupt)
+        generate(few_photos, 20, tmp_path)
+    assert "images/rust/000003.png" not in listed_and_present(tmp_path)
+    generate(few_photos, 4, tmp_path)
+    assert "images/rust/000003.png" in listed_and_present(tmp_path)
+
+
+def test_it_does_not_continue_with_other_weights(few_photos, tmp_path):
+    weights = shutil.copytree(SHIPPED, tmp_path / "weights")
+    generate(few_photos, 1, tmp_path / "out", model=weights)
+    tensors = load_file(weights / "model.safetensors")
+    save_file(tensors | {"head.bias": tensors["head.bias"].flip(0)}, weights / "model.safetensors")  # the same sum
+    with pytest.raises(UserError, match="model: was leaftone with weights"):
+        generate(few_photos, 2, tmp_path / "out", model=weights)
+
+
+def test_a_gan_needs_its_class_and_takes_no_mode(few_photos, photos, finished, tmp_path):
+    with pytest.raises(UserError, match="no class septoria"):
+        generate(few_photos, 1, tmp_path / "a", model=finished.folder / "models/cyclegan")
+    with pytest.raises(UserError, match="does not apply"):
+        generate(photos, 1, tmp_path / "b", model=finished.folder / "models/cyclegan", mode="lesion")
+
+
+def test_a_name_picks_only_weights_that_were_trained_on_these_photos(
+    photos, few_photos, finished, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "results/local").mkdir(parents=True)
+    (tmp_path / "results/local/run").symlink_to(finished.folder)
+    with pytest.raises(UserError, match=r"(?s)no trained weights for cyclegan on these photos.*local/run/models"):
+        generate(few_photos, 1, "a", model="cyclegan")
+    generate(photos, 1, "b", model="cyclegan")
+    assert "from results/local/run/models/cyclegan/seed-42" in capsys.readouterr().out
+
+
+def test_the_checkpoint_of_a_method_without_weights_generates(photos, finished, tmp_path):
+    assert "lesion" in set(generate(photos, 1, tmp_path, model=finished.folder / "models/lesion-graft")["mode"])

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from bench.data.images import read_photo, resize, write_image
+from bench.data.files.images import read_photo, resize, write_image
 from bench.errors import UserError
+from bench.generation.choice import harmonizer
 from bench.generation.harmonize import harmonize
 from tests.helpers import contents, leaf
 
@@ -19,12 +20,13 @@ def write_pair(root, name, shape):
 @pytest.mark.parametrize("trained", [None, "improved-dovenet"])
 def test_the_size_and_the_background_are_kept(tmp_path, finished, shape, trained):
     image, mask_file, photo, mask = write_pair(tmp_path, "a.png", shape)
-    harmonize(
-        image, mask_file, tmp_path / "out.webp", model=finished.folder / "models" / trained if trained else "leaftone"
-    )
+    model = finished.folder / "models" / trained if trained else "leaftone"
+    harmonize(image, mask_file, tmp_path / "out.webp", model=model)
     result = read_photo(tmp_path / "out.webp")
     assert np.array_equal(result[~mask], photo[~mask])
-    assert not np.array_equal(result, photo)
+    small = harmonizer(model)(resize(photo, 32), resize(mask, 32))[resize(mask, 32)]
+    assert result[mask].mean(0) == pytest.approx(small.mean(0), abs=12)
+    assert abs(result[mask].mean() - photo[mask].mean()) > 12
 
 
 def test_folders_are_paired_by_name_and_a_bad_file_stops_no_other(tmp_path):
@@ -39,8 +41,8 @@ def test_folders_are_paired_by_name_and_a_bad_file_stops_no_other(tmp_path):
 def test_an_input_is_never_overwritten(tmp_path):
     image, mask, *_ = write_pair(tmp_path, "a.png", (50, 70))
     for arguments in (image, mask, image), (image, mask, mask), (image.parent, mask.parent, image.parent):
-        with pytest.raises(UserError, match="overwrite"):
-            harmonize(*arguments)
+        with pytest.raises(UserError, match="overwrite the input"):
+            harmonize(*arguments, overwrite=True)
 
 
 def test_a_gan_is_refused(tmp_path, finished):

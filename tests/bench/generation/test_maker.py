@@ -1,5 +1,3 @@
-from itertools import islice
-
 import cv2
 import numpy as np
 import pytest
@@ -7,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bench
-from bench.data.images import resize, to_bytes, to_lab, write_image
+from bench import Specimen, graft_lesions, paste_leaf
+from bench.data.files.images import resize, to_bytes, to_lab, write_image
 from bench.generation.choice import harmonizer
-from bench.generation.maker import Specimen, graft_lesions, paste_leaf, variations
 from bench.metrics.pixel import mse
 from bench.runs.probes import relit
-from bench.synthesis.paste import core, grown, warp_leaf
+from bench.synthesis.lesions import find_lesions
+from bench.synthesis.warp import core, grown, warp_leaf
 from tests.helpers import ROOT, leaf
 
 seeds = st.integers(0, 200)
@@ -61,16 +60,16 @@ def test_veins_and_shadows_are_not_lesions():
     for seed in range(10):
         healthy = leaf(seed)
         healthy.photo[:, 128:] //= 2
-        assert healthy.lesions.mask.sum() < 0.01 * healthy.mask.sum()
-        assert leaf(seed, diseased=True).lesions.patches
+        assert find_lesions(healthy.photo, healthy.mask).mask.sum() < 0.01 * healthy.mask.sum()
+        assert find_lesions(leaf(seed, diseased=True).photo, leaf(seed, diseased=True).mask).patches
 
 
 def test_a_mosaic_is_a_disease_of_the_whole_leaf():
     mosaic = leaf(3)
     mottle = cv2.resize(np.random.default_rng(0).normal(size=(24, 24)), (256, 256), interpolation=cv2.INTER_CUBIC) > 0.4
     mosaic.photo[mottle] = to_bytes(mosaic.photo[mottle] * [1.8, 1.25, 1.0])
-    assert mosaic.lesions.diffuse
-    assert not leaf(3, diseased=True).lesions.diffuse
+    assert find_lesions(mosaic.photo, mosaic.mask).diffuse
+    assert not find_lesions(leaf(3, diseased=True).photo, leaf(3, diseased=True).mask).diffuse
 
 
 def test_a_harmonizer_that_repaints_the_leaf_does_not_pass():
@@ -117,12 +116,6 @@ def test_no_lesion_goes_on_a_thumb_that_the_mask_took_in(seed):
     assert not made.lesion_mask[thumb].any()
 
 
-@pytest.mark.parametrize(("mode", "expected"), [("leaf", 2), ("mix", 30), ("lesion", 30)])
-def test_one_pair_never_gives_the_same_image_twice(mode, expected):
-    made = list(islice(variations(leaf(1, diseased=True), leaf(2), mode, harmonizer("composite"), 0), 30))
-    assert len({x.photo.tobytes() for x in made}) == len(made) == expected
-
-
 def test_a_doubtful_automatic_mask_makes_no_specimen(tmp_path):
     write_image(tmp_path / "wall.png", np.full((64, 80, 3), (150, 90, 80), np.uint8))
     with pytest.raises(bench.UserError, match=r"wall\.png\. Give it a mask"):
@@ -137,4 +130,4 @@ def test_the_documented_python_calls_run(tmp_path, monkeypatch):
     exec((ROOT / "docs/generating.md").read_text().split("```python\n")[1].split("```")[0], names := {})
     assert names["made"].survived
     assert names["made"].lesion_mask.any()
-    assert all(callable(getattr(bench, name)) for name in bench.__all__)
+    assert all(hasattr(bench, name) for name in bench.__all__)

@@ -12,7 +12,7 @@ from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorIncepti
 from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torchmetrics.image.kid import poly_mmd
 
-from bench.data.images import resize, to_bytes, write_image
+from bench.data.files.images import resize, to_bytes, write_image
 from bench.errors import UserError
 from bench.metrics.distribution import fid, kid, precision_recall
 from bench.metrics.diversity import diversity

@@ -8,7 +8,7 @@ from distributed import Client
 
 from bench.runs.run import run
 from bench.tables import read_csv
-from bench.training.checkpoint import saved_progress
+from bench.training.resume import saved_progress
 from tests.helpers import ROOT, free_port, wait_for
 
 SETTINGS = {"models": ["unet", "unet-se"], "profile": "quick", "steps": 150, "device": "cpu"}

@@ -7,10 +7,11 @@ import psutil
 import pytest
 import torch
 
-from bench.data.images import read_photo, write_image
+from bench.data.files.images import read_photo, write_image
 from bench.errors import UserError
-from bench.files import claim
+from bench.outputs import output_folder
 from bench.registry import METHODS
+from bench.report.summary import show_summary
 from bench.runfolder import Run
 from bench.runs.outside import score
 from bench.runs.run import run
@@ -25,20 +26,20 @@ def rows(report, table):
     return report.tables[table].set_index("model")
 
 
-def test_a_run_has_all_five_tables_and_each_says_that_it_is_drawn(finished):
+def test_a_run_has_all_five_tables_and_each_says_that_it_is_synthetic(finished):
     assert not finished.failures
     assert set(rows(finished, "harmonization").index) == {"composite", "color-match", "improved-dovenet", "leaftone"}
     assert set(rows(finished, "ablation").index) == {"unet", "improved-dovenet"}
     assert set(rows(finished, "efficiency").index) == set(RUN_MODELS)
     translated = set(RUN_MODELS) - {"unet"} | {"real-train", "healthy", "raw-paste"}
     assert set(rows(finished, "translation").index) == set(rows(finished, "diversity").index) == translated
-    assert all(table["data"].str.contains("drawn sample").all() for table in finished.tables.values())
+    assert all(table["data"].str.contains("synthetic sample").all() for table in finished.tables.values())
     assert (rows(finished, "efficiency").loc["unet", ["latency_ms", "memory_mb"]] > [0, 200]).all()
 
 
 def test_doing_nothing_scores_as_worked_out_from_the_files(finished, prepared):
     errors = []
-    for row in prepared.composites("test").itertuples():
+    for row in prepared.composites("test"):
         real, mask = prepared.read(row)
         squared = (read_photo(prepared.root / row.composite).astype(float) - real) ** 2
         errors.append([squared.mean(), squared[mask].mean(), 10 * np.log10(255**2 / squared.mean())])
@@ -51,15 +52,19 @@ def test_doing_nothing_scores_as_worked_out_from_the_files(finished, prepared):
 def test_rows_are_marked_honestly(finished):
     row = rows(finished, "harmonization").loc["improved-dovenet"]
     assert row["note"] == "does not beat doing nothing; far short of its recipe"
-    assert (row["images_seen"], row["vs_best"]) == (8, "significantly worse")
+    assert row["images_seen"] == 8
+    assert row[["vs_best", "p_vs_best"]].isna().all()
+    assert rows(finished, "harmonization").loc["composite", "note"] == "does nothing"
     assert "lighting changes" in rows(finished, "harmonization").loc["leaftone", "note"]
     assert rows(finished, "ablation").loc["unet", "mse_raw"] > rows(finished, "ablation").loc["unet", "mse"]
 
 
 def test_translation_gives_everyone_the_same_hosts_and_only_training_donors(finished, prepared):
     pastes = read_csv(finished.folder / "probes/pastes.csv")
-    assert set(pastes["source"]) == set(prepared.photos("test", "healthy")["source"])
-    assert set(pastes["donor"]) <= set(prepared.photos("train", "septoria")["source"])
+    assert set(pastes["source"]) == {x.source for x in prepared.photos("test", "healthy")}
+    donors = {x.source for x in prepared.photos("train", "septoria")}
+    for model in "leaftone", "lesion-graft":
+        assert set(read_csv(finished.folder / f"models/{model}/seed-42/scores/provenance.csv")["donor"]) <= donors
     table = rows(finished, "translation")
     assert set(table["n"]) == {5}
     assert table.loc[["leaftone", "lesion-graft", "healthy"], "background_psnr"].tolist() == [100] * 3
@@ -91,7 +96,7 @@ def test_other_settings_are_refused_by_name(finished, prepared, change, named):
 def test_other_data_and_a_second_run_at_once_are_refused(finished, tiny_set):
     with pytest.raises(UserError, match="data hash"):
         run(tiny_set.root, finished.folder, models=["composite"], **RUN)
-    with claim(finished.folder, "run"), pytest.raises(UserError, match="in use"):
+    with output_folder(finished.folder, "run"), pytest.raises(UserError, match="in use"):
         run(tiny_set.root, finished.folder, models=["composite"], **RUN)
 
 
@@ -161,17 +166,21 @@ def test_ablations_take_seeds_of_their_own_and_the_full_model_trains_once_for_ea
     assert len(list(tmp_path.glob("*/improved-dovenet/*/model.safetensors"))) == 2
 
 
-def test_weights_from_elsewhere_are_loaded_and_marked(finished, tiny_set, tmp_path):
+def test_weights_from_elsewhere_are_marked_and_not_tested_on_what_they_saw(finished, photos, tiny_set, tmp_path):
     weights = finished.folder / "models/leaftone"
-    report = run(tiny_set.root, tmp_path / "a", models=[], weights={"leaftone": weights}, **RUN)
+    report = run(photos, tmp_path / "a", models=[], size=32, limit=15, weights={"leaftone": weights}, **RUN)
     assert "trained on another set" in rows(report, "harmonization").loc["leaftone", "note"]
+    seen, tested = (
+        {x.source for x in Run.open(y).data.leaves(z)} for y, z in ((finished.folder, "train"), (report.folder, "test"))
+    )
+    assert tested and seen.isdisjoint(tested)
     with pytest.raises(UserError, match="of leaftone, not of dovenet"):
         run(tiny_set.root, tmp_path / "b", weights={"dovenet": weights}, **RUN)
 
 
 def test_an_outside_method_is_scored_with_its_background_pasted_back(tiny_set, tmp_path):
-    names = [row.composite.split("/")[1] for row in tiny_set.composites("test").itertuples()]
-    for name, row in zip(names, tiny_set.composites("test").itertuples(), strict=True):
+    names = [row.composite.split("/")[1] for row in tiny_set.composites("test")]
+    for name, row in zip(names, tiny_set.composites("test"), strict=True):
         real, mask = tiny_set.read(row)
         write_image(tmp_path / "outputs" / name, real * mask[..., None])
     shutil.copytree(tmp_path / "outputs", broken := tmp_path / "broken")
@@ -189,9 +198,9 @@ def test_an_outside_method_is_scored_with_its_background_pasted_back(tiny_set, t
     assert len(Run.open(tmp_path / "run").entries()) == 1
 
 
-def test_the_documented_method_runs(tiny_set, tmp_path, monkeypatch):
-    namespace = {}
-    exec((ROOT / "docs/architecture.md").read_text().split("```python\n")[1].split("```")[0], namespace)
-    monkeypatch.setitem(METHODS, "tiny-residual", namespace["TinyResidual"])
-    report = run(tiny_set.root, tmp_path, models=["tiny-residual"], **RUN)
-    assert rows(report, "harmonization").loc["tiny-residual", "fmse"] > 0
+def test_a_run_ends_on_one_screen(finished, capsys):
+    show_summary(finished)
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 21
+    assert {"composite", "leaftone", "cyclegan"} <= {line.split()[0] for line in lines if line.strip()}
+    assert "cannot show which method is better" in " ".join(lines)

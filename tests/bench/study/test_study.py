@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from bench.data.images import read_photo
+from bench.data.files.images import read_photo
 from bench.errors import UserError
 from bench.study.create import create_study
 from bench.study.stats import analyse
@@ -18,13 +18,11 @@ REAL, SECONDS = {"whole": "real", "lesion": "real"}, {"whole": 1.5, "lesion": 2.
 def test_it_takes_what_it_can_matched_by_class_and_no_photo_twice(finished, tmp_path, capsys, models, pairs):
     items = create_study(finished.folder, tmp_path, models=models).items
     assert "fewer than the 60" in capsys.readouterr().out
-    real, generated = (
-        Counter((x["label"], x["model"]) for x in items if x["truth"] == t) for t in ("real", "generated")
-    )
+    real, generated = (Counter((x.label, x.model) for x in items if x.truth == t) for t in ("real", "generated"))
     assert real == generated
     assert real.total() == pairs
-    assert set(Counter(source for x in items for source in x["sources"]).values()) == {1}
-    assert {read_photo(tmp_path / "images" / x["image"]).shape for x in items} == {(256, 256, 3)}
+    assert set(Counter(source for x in items for source in x.sources).values()) == {1}
+    assert {read_photo(tmp_path / "images" / x.image).shape for x in items} == {(256, 256, 3)}
 
 
 def test_a_study_is_never_made_over_another(finished, study):

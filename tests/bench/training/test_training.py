@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from bench.data.classes import ClassPair
+from bench.data.sources.classes import ClassPair
 from bench.errors import UserError
+from bench.models.method import Scale
 from bench.registry import METHODS
 from bench.training import loop
 from bench.training.budget import Budget
-from bench.training.checkpoint import load_model, save_model, saved_progress
-from bench.training.feed import Feed
+from bench.training.checkpoint import Checkpoint, TrainingRecord, save_model
+from bench.training.data import TrainingData
+from bench.training.resume import saved_progress
 from bench.training.step import Step
-from models.method import Scale
 from tests.helpers import CPU
 
 SMALL = Scale(size=32, width=0.125)
@@ -20,9 +21,11 @@ SMALL = Scale(size=32, width=0.125)
 
 @pytest.mark.parametrize("name", ["dovenet", "cyclegan", "dualgan", "leaftone"])
 def test_a_resumed_training_ends_with_the_same_weights(prepared, tmp_path, monkeypatch, name):
-    kind = METHODS[name]
-    feed = Feed(prepared, CPU, ClassPair("healthy", "septoria") if kind.track == "translation" else None)
-    unbroken, _ = loop.train(kind, SMALL, feed, Budget(6, "steps"), 1)
+    method_class = METHODS[name]
+    data = TrainingData(
+        prepared, CPU, ClassPair("healthy", "septoria") if method_class.track == "translation" else None
+    )
+    unbroken, _ = loop.train(method_class, SMALL, data, Budget(6, "steps"), 1)
 
     def save_then_stop(*arguments, save=loop.save_state):
         save(*arguments)
@@ -32,9 +35,9 @@ def test_a_resumed_training_ends_with_the_same_weights(prepared, tmp_path, monke
     monkeypatch.setattr(loop, "save_state", save_then_stop)
     for steps in range(1, 6):
         with pytest.raises(KeyboardInterrupt):
-            loop.train(kind, SMALL, feed, Budget(6, "steps"), 1, tmp_path)
+            loop.train(method_class, SMALL, data, Budget(6, "steps"), 1, tmp_path)
         assert saved_progress(tmp_path).steps == steps
-    resumed, _ = loop.train(kind, SMALL, feed, Budget(6, "steps"), 1, tmp_path)
+    resumed, _ = loop.train(method_class, SMALL, data, Budget(6, "steps"), 1, tmp_path)
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
 
 
@@ -42,16 +45,16 @@ def test_the_schedule_spans_any_budget(prepared):
     assert Budget(2, "minutes").spent(999, 30, 10) == Budget(40, "steps").spent(10, 999, 10) == 0.25
     assert Budget(4, "epochs").spent(10, 999, 10) == 0.25
     method, optimizers = loop.start(METHODS["improved-dovenet"], SMALL, CPU, 0)
-    step, batch = Step(method, optimizers, CPU), next(Feed(prepared, CPU).batches(1, 0))
+    step, batch = Step(method, optimizers, CPU), next(TrainingData(prepared, CPU).batches(1, 0))
     for spent, rate in (0.25, 2e-4), (0.75, 1e-4):
         step(batch, spent)
         assert [x.param_groups[0]["lr"] for x in optimizers] == pytest.approx([rate, rate])
 
 
 def test_streamed_batches_equal_resident_ones_and_an_epoch_sees_each_training_composite(prepared, monkeypatch):
-    resident = Feed(prepared, CPU)
-    monkeypatch.setattr("bench.training.feed.free_memory", lambda _: 0)
-    streamed = Feed(prepared, CPU)
+    resident = TrainingData(prepared, CPU)
+    monkeypatch.setattr("bench.training.data.free_memory", lambda _: 0)
+    streamed = TrainingData(prepared, CPU)
     assert (resident.resident, streamed.resident) == (True, False)
     count = len(prepared.composites("train"))
     batch = next(streamed.batches(count, seed=3, first_step=2))
@@ -62,11 +65,11 @@ def test_streamed_batches_equal_resident_ones_and_an_epoch_sees_each_training_co
 
 @pytest.mark.parametrize("change", [{"model": "dovenet"}, {"width": 0.25}, {"size": 64}, None])
 def test_weights_that_do_not_fit_are_an_error(tmp_path, change):
-    save_model(METHODS["unet"](SMALL), tmp_path, {})
+    save_model(tmp_path, METHODS["unet"](SMALL), TrainingRecord())
     config = tmp_path / "config.json"
     if change:
         config.write_text(json.dumps(json.loads(config.read_text()) | change))
     else:
         (tmp_path / "model.safetensors").write_bytes(b"torn")
     with pytest.raises(UserError, match="do not match"):
-        load_model(tmp_path)
+        (checkpoint := Checkpoint.open(tmp_path)).load(METHODS[checkpoint.model])

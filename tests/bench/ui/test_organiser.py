@@ -6,9 +6,9 @@ import zipfile
 import numpy as np
 from playwright.sync_api import expect
 
-from bench.data.images import read_photo, write_image
-from bench.data.maskstore import MaskStore
-from bench.data.segment import segment
+from bench.data.files.images import read_photo, write_image
+from bench.data.files.maskstore import MaskStore
+from bench.data.segmentation.segment import segment
 from bench.study.store import Study
 from bench.tables import read_csv
 from tests.helpers import iou, leaf
@@ -59,7 +59,7 @@ def test_a_study_is_made_and_read_in_the_app_and_names_stay_text(page, serve, fi
     expect(page.locator("#study-results .note")).to_have_text(["unfinished"] * 2)
 
 
-def test_generating_and_mending_masks_need_no_run(page, serve, tmp_path):
+def test_generating_and_fixing_masks_need_no_run(page, serve, tmp_path):
     write_image(sick := tmp_path / "uploads/sick.HEIC", leaf(1, diseased=True).photo)
     write_image(healthy := tmp_path / "uploads/healthy.jpg", leaf(2).photo)
     write_image(tmp_path / "photos/a.png", leaf(2).photo)

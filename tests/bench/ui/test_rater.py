@@ -60,7 +60,7 @@ def test_a_whole_study_in_a_browser_leaks_nothing(page, serve, study):
         "lesion": ["generated"] * 8,
     }
 
-    secrets = {"leaftone", "lesion-graft", "septoria", str(study.root), *(x["image"][:-4] for x in study.items)}
+    secrets = {"leaftone", "lesion-graft", "septoria", str(study.root), *(x.image[:-4] for x in study.items)}
     assert not [(word, x[0]) for x in traffic for word in secrets if word in repr(x)]
     replies = [(headers, json.loads(body)) for address, headers, body in traffic if "component_server" in address]
     shown = [(headers, reply) for headers, reply in replies if reply["image"]]
@@ -69,7 +69,7 @@ def test_a_whole_study_in_a_browser_leaks_nothing(page, serve, study):
     assert len(alike) == 1
     assert not any(Image.open(io.BytesIO(base64.b64decode(x["image"].split(",")[1]))).info for _, x in shown)
 
-    for name in "study.json", "votes.sqlite", f"images/{study.items[0]['image']}":
+    for name in "study.json", "votes.sqlite", f"images/{study.items[0].image}":
         for route in f"gradio_api/file={study.root / name}", f"gradio_api/file=study/{name}", f"study/{name}", name:
             assert (study.root / name).read_bytes() not in status(f"{url}/{route}")[1]
     assert json.loads(status(f"{url}/config")[1])["dependencies"] == []

@@ -1,0 +1,34 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import io
+import os
+import sys
+
+import typer
+
+from bench.cli import commands, generating, study
+from bench.errors import UserError
+from bench.process import keep_freed_memory
+
+cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+cli.add_typer(commands.cli)
+cli.add_typer(generating.cli)
+cli.add_typer(study.cli, name="study")
+
+
+@cli.callback()
+def set_up(context: typer.Context) -> None:
+    """Compare, judge and use methods that generate plant-disease images."""
+    if context.invoked_subcommand not in ("prepare", "report", "study"):  # those run no network
+        keep_freed_memory()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name or an arrow that a log's encoding lacks must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        cli(arguments)
+    except (UserError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Recoloured leaves: the inputs of the harmonization track."""

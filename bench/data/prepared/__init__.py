@@ -1,0 +1,1 @@
+"""The prepared set: photos at one size, with their masks, split and composites."""

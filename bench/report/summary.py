@@ -1,0 +1,46 @@
+"""A run's results on one screen."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from bench.console import say
+from bench.report.build import Report
+from bench.report.columns import FMSE, KID, LAYOUTS, MODEL, Layout
+from bench.report.rows import DOES_NOTHING, NO_BETTER
+from bench.report.scores import SHORT_OF_RECIPE
+from bench.report.text import print_table
+from bench.runfolder import REFERENCES
+
+BEST_HARMONIZERS, BEST_TRANSLATORS = 4, 3
+_OTHERS = [x for x in LAYOUTS["harmonization"].columns if x.key in ("relit", "symptoms", "recipe_share")]
+
+
+def show_summary(report: Report, always: Collection[str] = ()) -> None:
+    """Print the leading rows, those named in `always`, and what this much training can show."""
+    harmonizers, ablations, translators = (
+        report.tables.get(name, pd.DataFrame(columns=["model", "note"])).set_index("model")
+        for name in ("harmonization", "ablation", "translation")
+    )
+    translators = translators.drop(list(REFERENCES), errors="ignore")
+    rows = harmonizers.combine_first(translators).combine_first(ablations)
+    notes, others = rows["note"].fillna(""), translators.index.difference(harmonizers.index, sort=False)
+    leading = [*harmonizers.index[:BEST_HARMONIZERS], *rows.index[notes.str.contains(DOES_NOTHING)], *always]
+    leading = [*harmonizers.index.intersection(leading, sort=False), *others[:BEST_TRANSLATORS]]
+    leading = leading or list(ablations.index)
+
+    title = f"Results of {len(rows)} models" + f": the leading {len(leading)}" * (len(leading) < len(rows))
+    shown = rows.loc[leading].rename_axis("model").reset_index()
+    print_table(Layout(title, "", (MODEL, FMSE, *_OTHERS[:2], KID, _OTHERS[2])), shown, brief=True)
+    say("fMSE and Relit: the error left in a recoloured or relit leaf. Symptoms: 1 keeps")
+    say("all lesion contrast. KID: the distance from real diseased photos.\n")
+    short = rows["recipe_share"] < SHORT_OF_RECIPE
+    if short.any():
+        losing = (short & notes.str.contains(NO_BETTER)).sum()
+        say(
+            f"{short.sum()} of these {len(rows)} models got under a tenth of their published training"
+            + f",\nand {losing} of those cannot yet beat doing nothing" * bool(losing)
+            + ". Their rows show what this\nmuch training gives, and cannot show which method is better.",
+            "yellow",
+        )
+    say(f"Every table, with intervals and pictures: {report.page}")

@@ -1,0 +1,65 @@
+"""Gives every method the same job: a diseased image for each test host, made as `generate` makes them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+
+from bench.data.files.images import read_photo, write_image
+from bench.data.files.masks import read_mask
+from bench.data.specimen import Specimen
+from bench.device import threads_as_workers
+from bench.errors import UserError
+from bench.generation.plan import training_leaves
+from bench.parallel import in_parallel
+from bench.runfolder import Run
+from bench.seeds import SEED
+from bench.synthesis.leaves import LazyLeaf, TrainingLeaves, by_class
+from bench.synthesis.synthesizer import Synthesizer
+from bench.tables import write_csv
+
+PROVENANCE = "scores/provenance.csv"  # written last, so it marks the images as done
+
+
+def write_translations(
+    run: Run, fit: Callable[[TrainingLeaves], Synthesizer], folder: Path, *, target_only: bool = False
+) -> None:
+    """Keep failures: a method that erases the disease is scored on that."""
+    synthesizers = {}
+    for label, leaves in _diseases(run.root.resolve(), run.settings.data_hash).items():
+        is_target = label == run.settings.target_class
+        try:
+            if is_target or not target_only:
+                synthesizers[label] = fit(leaves)
+        except UserError:
+            if is_target:
+                raise
+
+    def write(case: dict[str, str]) -> dict[str, object] | None:
+        host = Specimen(
+            read_photo(run.data.root / case["real"]), read_mask(run.data.root / case["mask"]), case["source"]
+        )
+        made = synthesizers[case["label"]].generate([LazyLeaf.of(host)], SEED, case["image"], drop_failures=False)
+        if made is None:
+            raise UserError(f"found no donor for {case['label']}")
+        write_image(folder / "translations" / case["image"], made.photo)
+        return case | {"donor": made.donor, "mode": made.mode, **made.measures}
+
+    cases = run.pastes[run.pastes["label"].isin(synthesizers)].to_dict("records")
+    with threads_as_workers():
+        table = pd.DataFrame(in_parallel(write, cases, "Making diseased images"))
+    if "symptoms" in table and table["symptoms"].notna().all():
+        write_csv(folder / "scores" / "symptoms.csv", table[["image", "source", "label", "symptoms", "hue_shift"]])
+    write_csv(folder / PROVENANCE, table.reindex(columns=["image", "source", "label", "donor", "mode"]))
+
+
+@lru_cache(1)
+def _diseases(root: Path, data_hash: str) -> dict[str, TrainingLeaves]:
+    """Keep the training leaves, and the symptoms found on them, from one job to the next."""
+    run = Run.open(root)
+    classes, pair = by_class(run.data.leaves("train"), run.data.specimen), run.pair
+    return {
+        label: training_leaves(classes, label, pair.source if pair and label == pair.target else None)
+        for label in run.pastes["label"].unique()
+    }
