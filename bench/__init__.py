@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bench.downstream.experiment import utility
     from bench.errors import UserError
     from bench.generation.choice import harmonizer
+    from bench.generation.dataset import GeneratedDataset
     from bench.generation.generate import generate
     from bench.generation.harmonize import harmonize
     from bench.generation.pair import graft_lesions, paste_leaf
@@ -34,6 +35,7 @@ _EXPORTS = {
     "downstream.experiment": ["utility"],
     "errors": ["UserError"],
     "generation.choice": ["harmonizer"],
+    "generation.dataset": ["GeneratedDataset"],
     "generation.generate": ["generate"],
     "generation.harmonize": ["harmonize"],
     "generation.pair": ["graft_lesions", "paste_leaf"],

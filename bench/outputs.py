@@ -20,7 +20,7 @@ KINDS = "set", "run", "masks", "study", "images"
 _RECORDS = {
     "set.json": ("set", {"size", "hash", "origin", "inputs"}),
     "run.json": ("run", {"set", "settings", "weights"}),
-    "utility/utility.json": ("run", {"data_hash", "split"}),
+    "utility/utility.json": ("run", {"data_hash", "generator_steps"}),
     "masks.json": ("masks", {"photos", "leaves"}),
     "study.json": ("study", {"id", "track", "items"}),
     "images.json": ("images", {"data_hash", "mode", "seed"}),

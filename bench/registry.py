@@ -47,6 +47,9 @@ _CLASSES = (
     "bench.baselines.unit:Unit",
     "bench.baselines.dualgan:DualGan",
     "bench.synthesis.graft:LesionGraft",
+    "bench.synthesis.cutout:CopyPaste",
+    "bench.synthesis.cutout:LeafCutout",
+    "bench.synthesis.mix:AutoMix",
 )
 
 METHODS: dict[str, type[Method]] = {method.name: method for method in map(resolve_name, _CLASSES)}

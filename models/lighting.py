@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from bench.models.method import Batch
@@ -14,6 +15,10 @@ GAMMA = (0.85, 1.2)
 SCENE_SHARE = 0.6  # of such a change, at most, for the whole of a training scene
 UNCHANGED_SHARE = 0.2
 YELLOWED_SHARE = 0.3
+PAPER_SHARE = 0.12
+PAPER = (0.0, 0.7)  # its grey, from -1 to 1
+SATURATION = (0.75, 1.25)  # of the scene, and again of the leaf
+TINT = 0.03
 
 
 def to_linear(image: Tensor) -> Tensor:
@@ -47,12 +52,27 @@ def relight_leaves(batch: Batch) -> Batch:
     Some leaves are left as they are, so that it learns to leave good photos alone. The whole scene's light is
     varied first, so that it judges the leaf against its surroundings.
     """
-    real, mask = _yellowed(batch.target, batch.mask)
+    real, mask = _yellowed(_other_crop(batch.target, batch.mask), batch.mask)
     stops, gamma = random_light(len(mask), mask.device)
     share, kept = torch.rand(2, len(mask), 1, 1, 1, device=mask.device)
     real = relight(real, stops * share * SCENE_SHARE, 1 + (gamma - 1) * share)
     changed = paste(relight(real, *random_light(len(mask), mask.device)), real, mask)
     return Batch(torch.where(kept < UNCHANGED_SHARE, real, changed), mask, real, mask)
+
+
+def _other_crop(image: Tensor, mask: Tensor) -> Tensor:
+    """Vary what crops and cameras differ in and light does not: saturation, a green or purple tint, and the ground.
+
+    Some leaves are put on plain paper, as laboratory photos have them.
+    """
+    ground, paper, *shares = torch.rand(6, len(mask), 1, 1, 1, device=mask.device)
+    blurred = F.avg_pool2d(image.roll(1, 0).mean(1, keepdim=True), 9, 1, 4, count_include_pad=False)
+    image = torch.where(ground < PAPER_SHARE, paste(image, _between(PAPER, paper) + 0.1 * blurred, mask), image)
+    green = 1 - 2 * torch.linspace(-1, 1, 3, device=mask.device).abs().view(3, 1, 1)  # -1, 1, -1
+    for region, saturation, tint in (torch.ones_like(mask), *shares[:2]), (mask, *shares[2:]):
+        varied = torch.lerp(image.mean(1, keepdim=True), image, _between(SATURATION, saturation))
+        image = paste((varied + 1) * (1 + green * _between((-TINT, TINT), tint)) - 1, image, region)
+    return image.clamp(-1, 1)
 
 
 def _yellowed(image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

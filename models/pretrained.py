@@ -11,8 +11,8 @@ from torch import Tensor, nn
 VGG = "timm/vgg16.tv_in1k"
 INCEPTION = "timm/inception_v3.tv_in1k"
 SAM = "facebook/sam2.1-hiera-tiny"
-CLASSIFIER = "timm/resnet18.a1_in1k"
-ALL = (VGG, INCEPTION, SAM, CLASSIFIER)
+DINO = "timm/vit_small_patch14_dinov2.lvd142m"
+ALL = (VGG, INCEPTION, SAM, DINO)
 
 WEIGHTS = "model.safetensors"
 CONFIG = "config.json"

@@ -14,6 +14,15 @@ from bench.study.store import Study
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 
+
+@pytest.fixture(scope="session", autouse=True)
+def empty_evidence_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", folder := str(tmp_path_factory.mktemp("assets")))
+        patch.setenv("HF_ASSETS_CACHE", folder)
+        yield
+
+
 RUN = {"profile": "quick", "steps": 2, "device": "cpu"}
 RUN_MODELS = ["composite", "color-match", "improved-dovenet", "leaftone", "unet", "cyclegan", "lesion-graft"]
 

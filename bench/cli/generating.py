@@ -19,6 +19,8 @@ from bench.cli.options import (
     numbers,
 )
 
+DEFAULT_CLASSIFIER = "timm/vit_small_patch14_dinov2.lvd142m"
+
 cli = typer.Typer()
 
 
@@ -42,19 +44,23 @@ def harmonize(
 @cli.command()
 def generate(
     data: Annotated[str, Option(help=SOURCE_HELP)],
-    count: Annotated[int, Option(help="How many images to make.")],
-    out: Annotated[Path, Option(help="The folder for them.")],
-    mode: Annotated[str | None, Option(help="lesion, leaf or mix. Default: mix, or leaf with a --model.")] = None,
+    count: Annotated[int, Option(help="How many diseased images to make.")],
+    out: Annotated[Path, Option(help="The folder for the data set.")],
+    mode: Annotated[
+        str | None, Option(help="auto, lesion, cutout, leaf or mix. Default: auto, or leaf with a --model.")
+    ] = None,
     model: Model = "leaftone",
     method: OwnMethod = None,
-    overwrite: Overwrite = False,
     seed: int = 42,
+    size: Annotated[int | None, Option(help="The images' longer side. Default: each photo's own.")] = None,
+    use_all: Annotated[bool, Option("--use-all", help="Hold no photo out: your test photos are elsewhere.")] = False,
     jpeg: Annotated[bool, Option("--jpeg", help="Write JPEG, not PNG.")] = False,
     limit: Limit = None,
     masks: Masks = None,
     device: Device = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Make new labelled images, for the rarest diseases first. Running it again continues."""
+    """Make a labelled data set of new images and your photos, rarest diseases first. Running it again continues."""
     from bench.generation.generate import generate
 
     generate(
@@ -64,54 +70,68 @@ def generate(
         mode=mode,
         model=model,
         method=method,
-        overwrite=overwrite,
         seed=seed,
+        size=size,
+        use_all=use_all,
         jpeg=jpeg,
         limit=limit,
         masks=masks,
         device=device,
+        overwrite=overwrite,
     )
-    print(
-        f"Look at {out / 'contact-sheet.jpg'}. To test on photos that no image was made from, see {out / 'split.csv'}."
-    )
+    print(f"Look at {out / 'contact-sheet.jpg'}")
+    print(f"Train on {out / 'images'}" + f", and test on {out / 'test/images'}" * (not use_all))
 
 
 @cli.command()
 def utility(
     data: Annotated[str, Option(help=SOURCE_HELP)],
     out: RunFolder = None,
-    k: Annotated[int, Option("--k", "-k", min=1, help="Real photos of each disease.")] = 10,
-    seeds: Annotated[str, Option(help="One draw of the K photos for each.")] = "1,2,3,4,5",
+    k: Annotated[str, Option("--k", "-k", help="Real photos of each disease; or several, as in 3,10,30.")] = "10",
+    seeds: Annotated[str, Option(help="One draw of the K photos for each.")] = "1,2,3",
     generators: Annotated[str, Option(help="Models to add as conditions, separated by commas.")] = "",
-    classifier: Annotated[str, Option(help="A timm model's hub id.")] = "timm/resnet18.a1_in1k",
+    classifier: Annotated[str, Option(help="A timm model's name, hub id or folder.")] = DEFAULT_CLASSIFIER,
+    frozen: Annotated[bool, Option("--frozen", help="Fit a linear probe on its features: a quick answer.")] = False,
     steps: Annotated[int, Option(min=1, help="Fine-tuning steps, in every condition.")] = 100,
-    size: Annotated[int, Option(min=32, max=256, help="The classifier's image side.")] = 224,
+    size: Annotated[int | None, Option(min=32, max=1024, help="The classifier's image side. Default: its own.")] = None,
     generator_steps: Annotated[int, Option(min=1, help="Training steps of a generator, for each draw.")] = 300,
     split: Annotated[str, Option(help="Score on val while you choose settings, then on test.")] = "test",
-    raw_paste: Annotated[bool, Option(help="Include the condition that pastes without harmonizing.")] = True,
+    copy_paste: Annotated[bool, Option(help="Include plain copy-paste.")] = True,
+    raw_paste: Annotated[bool, Option(help="Include leaf pastes that are not harmonized.")] = False,
+    all_real: Annotated[bool, Option(help="Include training on every real photo.")] = True,
     limit: Limit = None,
     masks: Masks = None,
     device: Device = None,
 ) -> None:
     """Measure whether generated images improve a classifier. Running it again continues."""
-    from bench.downstream.experiment import utility
+    from bench.downstream.experiment import BEST, utility
+    from bench.downstream.summary import answer
     from bench.report.columns import LAYOUTS
     from bench.report.text import print_table
+    from bench.runfolder import run_folder
 
     summary = utility(
         data,
         out,
-        k=k,
+        k=numbers(k, "-k"),
         seeds=numbers(seeds, "--seeds"),
         generators=listed(generators),
         classifier=classifier,
+        frozen=frozen,
         steps=steps,
         size=size,
         generator_steps=generator_steps,
         split=split,
         raw_paste=raw_paste,
+        copy_paste=copy_paste,
+        all_real=all_real,
         limit=limit,
         masks=masks,
         device=device,
     )
     print_table(LAYOUTS["utility-summary"], summary, spreads=True)
+    folder = run_folder(out, data)
+    print(f"\nF1 by class, and the plots: {folder}")
+    if not frozen:
+        print(f"The best classifier on val: timm.create_model({f'local-dir:{folder / BEST}'!r}, pretrained=True)")
+    print(f"\n{answer(summary)}")

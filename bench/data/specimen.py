@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from bench.data.files.images import read_photo, to_rgb
+from bench.data.files.images import read_photo, resize, to_rgb
 from bench.data.files.masks import LOSSY, foreground_of, levels_of
 from bench.data.sources.folders import Photo
 from bench.errors import UserError
@@ -21,14 +21,20 @@ class Specimen:
     photo: np.ndarray
     mask: np.ndarray
     source: str  # the photo's name, for provenance
+    lesion_mask: np.ndarray | None  # the user's own outlines of its lesions
 
-    def __init__(self, photo: Picture, mask: Picture, source: str = "") -> None:
+    def __init__(self, photo: Picture, mask: Picture, source: str = "", lesion_mask: np.ndarray | None = None) -> None:
         self.photo, self.mask = photo_and_mask(photo, mask)
+        self.lesion_mask = lesion_mask
         self.source = source or (str(photo) if isinstance(photo, str | Path) else "")
 
     @classmethod
     def open(cls, photo: Picture, mask: Picture | None = None) -> "Specimen":
         """Read a photo with its mask or annotation. Without one, SAM 2.1 finds the main leaf."""
+        if isinstance(mask, str | Path):
+            leaf = cls(photo, mask)
+            leaf.lesion_mask = _annotated(photo, mask).lesions_in(leaf.mask)
+            return leaf
         if mask is not None:
             return cls(photo, mask)
         from bench.data.segmentation.segmenter import main_leaf
@@ -38,19 +44,33 @@ class Specimen:
             raise UserError(f"No clear, whole leaf was found in {name}. Give it a mask, or use another photo.")
         return cls(pixels, found, name)
 
+    def resized(self, side: int) -> "Specimen":
+        """Resize so that the longer side has this many pixels."""
+        shape = [max(1, round(n * side / max(self.mask.shape))) for n in self.mask.shape]
+        mask, lesions = (
+            resize(self.mask, *shape),
+            None if self.lesion_mask is None else resize(self.lesion_mask, *shape),
+        )
+        if not mask.any():
+            raise UserError(f"The leaf in {self.source} vanishes at {side} px. Choose a larger --size.")
+        return Specimen(resize(self.photo, *shape), mask, self.source, lesions)
+
 
 def photo_and_mask(photo: Picture, mask: Picture) -> tuple[np.ndarray, np.ndarray]:
     """Convert and check a caller's pair. Of an annotation with several leaves, the largest is taken."""
     pixels = _as_photo(photo)
     if isinstance(mask, str | Path):
-        path = Path(photo if isinstance(photo, str | Path) else "given")
-        return pixels, max(Photo.with_mask(path, Path(mask)).leaves(pixels.shape[:2]), key=np.sum)
+        return pixels, max(_annotated(photo, mask).leaves(pixels.shape[:2]), key=np.sum)
     leaf = _as_mask(mask)
     if leaf.shape != pixels.shape[:2]:
         raise UserError(f"The mask's height and width are {leaf.shape}, and the photo's are {pixels.shape[:2]}.")
     if not leaf.any():
         raise UserError("The mask is empty.")
     return pixels, leaf
+
+
+def _annotated(photo: Picture, mask: str | Path) -> Photo:
+    return Photo.with_mask(Path(photo if isinstance(photo, str | Path) else "given"), Path(mask))
 
 
 def _as_photo(photo: Picture) -> np.ndarray:

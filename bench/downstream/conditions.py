@@ -9,16 +9,21 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bench.baselines.composite import Composite
 from bench.data.composites.recolour import make_composites, own_styles
 from bench.data.files.images import resize, write_image
 from bench.data.prepared.dataset import Leaf, PreparedSet
-from bench.data.sources.classes import ClassPair, healthy_for, is_healthy
+from bench.data.sources.classes import ClassPair, is_healthy
 from bench.device import threads_as_workers
-from bench.generation.choice import LoadedModel, shipped
-from bench.generation.plan import Plan, diseases_of
+from bench.downstream.summary import ALL_REAL, GENERATED, REAL
+from bench.generation.choice import DEFAULT_MODE, LoadedModel, shipped
+from bench.generation.plan import Plan, Task, diseases_of
 from bench.models.method import Method, Scale
 from bench.parallel import in_parallel
+from bench.registry import MethodSpec, get_method
+from bench.runfolder import RAW_PASTE
 from bench.seeds import seeded_rng
+from bench.synthesis.cutout import CopyPaste
 from bench.synthesis.leaves import TrainingLeaves, by_class
 from bench.tables import write_csv
 from bench.training.budget import Budget
@@ -36,6 +41,18 @@ class Condition:
     @property
     def generates(self) -> bool:
         return bool(self.method or self.mode)
+
+
+def conditions_of(
+    generators: Sequence[MethodSpec], *, raw_paste: bool, copy_paste: bool, all_real: bool
+) -> list[Condition]:
+    methods: list[type[Method]] = [*[CopyPaste] * copy_paste, *map(get_method, generators)]
+    conditions = [
+        Condition(REAL),
+        *[Condition(RAW_PASTE, Composite)] * raw_paste,
+        *(Condition(x.name, x) for x in methods),
+    ]
+    return [*dict.fromkeys(conditions), Condition(GENERATED, mode=DEFAULT_MODE), *[Condition(ALL_REAL)] * all_real]
 
 
 def draw_leaves(data: PreparedSet, k: int, seed: int) -> list[Leaf]:
@@ -87,22 +104,21 @@ class Draw:
     def _plans(self, condition: Condition) -> list[Plan]:
         if not (method := condition.method) or method.harmonizes or not method.recipe:
             return [Plan(self.diseases, self._trained(method), condition.mode)]
-        hosts = {leaves: healthy_for(leaves.label, self.data.labels) for leaves in self.diseases}  # a GAN for each
-        return [Plan([x], self._trained(method, ClassPair(host, x.label)), None) for x, host in hosts.items() if host]
+        pairs = {x: ClassPair(x.host_label, x.label) for x in self.diseases if x.host_label}  # a GAN for each
+        return [Plan([leaves], self._trained(method, pair), None) for leaves, pair in pairs.items()]
 
     def images(self, condition: Condition, size: int, count: int) -> dict[str, list[np.ndarray]]:
-        """Make `count` images of each disease, at the classifier's size."""
+        """Make `count` images of each disease, and as many healthy controls, at the classifier's size."""
 
-        def work(task: tuple[Plan, str, int]) -> np.ndarray | None:
-            plan, label, number = task
-            made = plan.generate(label, self.seed, label, number)
+        def work(job: tuple[Plan, Task]) -> np.ndarray | None:
+            made = job[0].generate(job[1], self.seed)
             return resize(made.photo, size) if made else None
 
         plans = self._plans(condition) if condition.generates else []
-        tasks = [(plan, label, n) for plan in plans for label in plan.synthesizers for n in range(count)]
+        jobs = [(plan, task) for plan in plans for task in plan.tasks(count * len(plan.synthesizers), balanced=True)]
         images: dict[str, list[np.ndarray]] = {}
         with threads_as_workers():
-            for (_, label, _), photo in zip(tasks, in_parallel(work, tasks, f"Making {condition.name}"), strict=True):
+            for (_, task), photo in zip(jobs, in_parallel(work, jobs, f"Making {condition.name}"), strict=True):
                 if photo is not None:
-                    images.setdefault(label, []).append(photo)
+                    images.setdefault(task.label, []).append(photo)
         return images

@@ -1,41 +1,37 @@
 """`utility`: a classifier trained on K real photos a disease, with and without generated images."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from bench.baselines.composite import Composite
 from bench.console import say
-from bench.data.files.images import read_photo, resize
-from bench.data.prepared.dataset import Leaf, PreparedSet, data_note, one_per_photo
+from bench.data.prepared.dataset import PreparedSet, one_per_photo
 from bench.data.prepared.prepare import open_or_prepare
 from bench.data.prepared.summary import describe
 from bench.data.sources.classes import is_healthy
 from bench.device import hardware, pick_device, preserved_rng
-from bench.downstream.classifier import BATCH, Tuning, build, fit_and_predict
-from bench.downstream.conditions import Condition, Draw, draw_leaves
-from bench.downstream.summary import ALL_REAL, REAL, macro_f1, summarise
+from bench.downstream.classifier import BATCH, TRIAL, Classifier
+from bench.downstream.conditions import Condition, Draw, conditions_of, draw_leaves
+from bench.downstream.results import true_classes, write_results
+from bench.downstream.summary import ALL_REAL, macro_f1
+from bench.downstream.trials import FINE_TUNED, FROZEN, HELD_OUT, Setting, Trainer, Trial, Trials
 from bench.errors import UserError
-from bench.files import keep_settings
-from bench.generation.choice import DEFAULT_MODE
-from bench.journal import Journal
-from bench.models.pretrained import CLASSIFIER
+from bench.files import keep_settings, read_record
+from bench.models.pretrained import DINO
 from bench.outputs import output_folder
-from bench.parallel import parallel_map
-from bench.registry import MethodSpec, get_method
-from bench.report.columns import LAYOUTS
-from bench.report.plots import bars, save_figure
+from bench.registry import MethodSpec
 from bench.runfolder import require_same_photos, run_folder
-from bench.tables import write_csv
 from bench.training.budget import Budget
 
 RECORD = "utility/utility.json"
+BEST = "utility/classifier"
 SET_SIZE = 256
-IMAGES_PER_CLASS = 400
+IMAGES_PER_CLASS = {FINE_TUNED: 400, FROZEN: 32}
 MIN_TEST_PHOTOS = 5  # of each class
 
 
@@ -44,32 +40,36 @@ def utility(
     data: str | Path,
     out: str | Path | None = None,
     *,
-    k: int = 10,
-    seeds: Sequence[int] = (1, 2, 3, 4, 5),
+    k: int | Sequence[int] = 10,
+    seeds: Sequence[int] = (1, 2, 3),
     generators: Sequence[MethodSpec] = (),
-    classifier: str = CLASSIFIER,
+    classifier: str = DINO,
+    frozen: bool = False,
     steps: int = 100,
-    size: int = 224,
+    size: int | None = None,
     generator_steps: int = 300,
     split: str = "test",
-    raw_paste: bool = True,
+    raw_paste: bool = False,
+    copy_paste: bool = True,
+    all_real: bool = True,
     limit: int | None = None,
     masks: str | Path | None = None,
     device: str | None = None,
 ) -> pd.DataFrame:
-    """Write `utility.csv`, a row for each condition and draw, and return their summary. Calling it again continues.
+    """Train a classifier for each condition, K and draw, and return their summary.
 
     Each of `seeds` is one draw of the K photos. Choose settings with `split="val"`, and leave `test` for the end.
+    Calling it again continues, or adds other classifiers and K to the same tables.
     """
-    if split not in ("val", "test") or not seeds:
-        raise UserError("--split is val or test, and there must be at least one seed.")
-    torch_device, seeds = pick_device(device), list(dict.fromkeys(seeds))
-    tuning = Tuning(network=classifier, steps=steps, size=size)
-    conditions = [Condition(REAL), *[Condition("raw-paste", Composite)] * raw_paste]
-    conditions += [Condition(method.name, method) for method in map(get_method, generators)]
-    conditions += [Condition("generated", mode=DEFAULT_MODE), Condition(ALL_REAL)]
-    out = run_folder(out, data)
-    build(classifier, 2)  # so that a wrong name fails at once
+    ks, seeds = sorted({k} if isinstance(k, int) else set(k)), list(dict.fromkeys(seeds))
+    if split not in HELD_OUT or not seeds or min(ks, default=0) < 1:
+        raise UserError("--split is val or test, K is at least 1, and there must be at least one seed.")
+    torch_device, out = pick_device(device), run_folder(out, data)
+    conditions = conditions_of(generators, raw_paste=raw_paste, copy_paste=copy_paste, all_real=all_real)
+    size = Classifier(classifier, ["a", "b"], size).size  # a wrong name fails at once
+    setting = Setting(
+        network=classifier, tuning=FROZEN if frozen else FINE_TUNED, steps=0 if frozen else steps, size=size
+    )
 
     with output_folder(out, "run"):
         prepared = open_or_prepare(
@@ -77,36 +77,60 @@ def utility(
         )
         describe(prepared)
         require_same_photos(out, prepared)
-        classes, test = prepared.labels, prepared.photos(split)
-        _require_enough_photos(prepared, k, split)
-        settings = {"k": k, **asdict(tuning), "generator_steps": generator_steps, "split": split}
-        settings["data_hash"] = prepared.hash
-        keep_settings(out, RECORD, settings)
-        truth, test_photos = np.array([classes.index(x.label) for x in test]), _photos(prepared, test, size)
+        _require_enough_photos(prepared, ks[-1], split)
+        _archive_earlier_format(out)
+        keep_settings(out, RECORD, {"data_hash": prepared.hash, "generator_steps": generator_steps})
 
-        journal = Journal(out / "utility" / "predictions.jsonl", "key")
-        say(f"\nFine-tuning {classifier}: {steps} steps × {len(conditions)} conditions × {len(seeds)} draws", "bold")
-        for seed in seeds:
+        trials, trainer = Trials(out / "utility" / "trials.jsonl"), Trainer(prepared, setting, torch_device)
+        say(f"\n{classifier}, {setting.tuning}: {len(conditions)} conditions × {len(seeds)} draws at each K", "bold")
+        for count, seed in product(ks, seeds):
             with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
-                leaves = draw_leaves(prepared, k, seed)
+                leaves = draw_leaves(prepared, count, seed)
                 draw = Draw(prepared, leaves, seed, Budget(generator_steps, "steps"), Path(scratch), torch_device)
-                for condition in (x for x in conditions if f"{x.name} {seed}" not in journal.items):
-                    rows = prepared.photos("train") if condition.name == ALL_REAL else one_per_photo(leaves)
-                    real = [_photos(prepared, [x for x in rows if x.label == label], size) for label in classes]
-                    made = draw.images(condition, size, min(IMAGES_PER_CLASS, steps * BATCH // len(classes)))
-                    predicted = fit_and_predict(
-                        real, [made.get(x, []) for x in classes], test_photos, tuning, seed, torch_device
+                for condition in conditions:
+                    trial = Trial(
+                        setting=setting,
+                        condition=condition.name,
+                        k=None if condition.name == ALL_REAL else count,
+                        seed=seed,
                     )
-                    counts = {"real_photos": len(rows), "generated_images": sum(map(len, made.values()))}
-                    journal.add({"key": f"{condition.name} {seed}", "predicted": predicted.tolist(), "counts": counts})
-                    say(f"  draw {seed}, {condition.name}: macro-F1 {macro_f1(truth, predicted):.3f}")
+                    if trial not in trials:
+                        trial = _run_trial(trial, condition, draw, trainer)
+                        _keep_if_best(out, trial, trainer)
+                        trials.add(trial)
+                        score = macro_f1(true_classes(prepared, split), np.array(trial.predictions[split]))
+                        say(f"  K = {count}, draw {seed}, {condition.name}: macro-F1 {100 * score:.1f}")
+        summary = write_results(out, prepared, trials.all(), split)
+    asked = summary[list(asdict(setting))].eq(asdict(setting)).all(axis=1) & summary["k"].isin(ks)
+    return summary[asked].reset_index(drop=True)
 
-        facts = settings | {
-            "device": torch_device.type,
-            "hardware": hardware(torch_device),
-            "data": data_note(prepared.synthetic),
-        }
-        return _write_results(out, journal, truth, [x.name for x in conditions], seeds, facts)
+
+def _run_trial(trial: Trial, condition: Condition, draw: Draw, trainer: Trainer) -> Trial:
+    setting, labels = trial.setting, draw.data.labels
+    real = one_per_photo(draw.leaves) if trial.k else draw.data.photos("train")
+    count = min(IMAGES_PER_CLASS[setting.tuning], setting.steps * BATCH // len(labels) or IMAGES_PER_CLASS[FROZEN])
+    generated = draw.images(condition, setting.size, count)
+    return replace(
+        trial,
+        real_photos=len(real),
+        generated_images=sum(map(len, generated.values())),
+        device=trainer.device.type,
+        hardware=hardware(trainer.device),
+        predictions=trainer(real, [generated.get(label, []) for label in labels], trial.seed),
+    )
+
+
+def _keep_if_best(out: Path, trial: Trial, trainer: Trainer) -> None:
+    """Save the fine-tuned classifier if it is the best so far on `val`. Test photos never choose it."""
+    predicted, record = trial.predictions.get("val"), out / BEST / TRIAL
+    score = float(macro_f1(true_classes(trainer.data, "val"), np.array(predicted))) if predicted else 0.0
+    if (
+        trainer.model
+        and trial.setting.tuning == FINE_TUNED
+        and (not record.exists() or score >= read_record(record)["val_macro_f1"])
+    ):
+        facts = {"condition": trial.condition, "k": trial.k, "seed": trial.seed, "val_macro_f1": score}
+        trainer.model.save(out / BEST, asdict(trial.setting) | facts)
 
 
 def _require_enough_photos(data: PreparedSet, k: int, split: str) -> None:
@@ -121,23 +145,17 @@ def _require_enough_photos(data: PreparedSet, k: int, split: str) -> None:
             raise UserError(f"{label} has {count} training photos, so K cannot be {k}. Lower -k.")
 
 
-def _photos(data: PreparedSet, rows: list[Leaf], size: int) -> np.ndarray:
-    return np.stack(list(parallel_map(lambda path: resize(read_photo(path), size), data.paths(x.real for x in rows))))
-
-
-def _write_results(
-    out: Path, journal: Journal, truth: np.ndarray, conditions: list[str], seeds: list[int], facts: dict[str, object]
-) -> pd.DataFrame:
-    items = {name: [journal.items[f"{name} {seed}"] for seed in seeds] for name in conditions}
-    predictions = {name: [np.array(item["predicted"]) for item in each] for name, each in items.items()}
-    rows = [
-        {"condition": name, "seed": seed, "macro_f1": float(macro_f1(truth, predicted)), **item["counts"], **facts}
-        for name in items
-        for seed, item, predicted in zip(seeds, items[name], predictions[name], strict=True)
-    ]
-    summary = summarise(truth, predictions).assign(**facts)
-    write_csv(out / "utility.csv", pd.DataFrame(rows))
-    write_csv(out / "utility-summary.csv", summary)
-    shown = [column for column in LAYOUTS["utility-summary"].columns if column.key in ("macro_f1", "gain")]
-    save_figure(bars(summary, shown, names="condition"), out / "plots" / "utility-summary.png")
-    return summary
+def _archive_earlier_format(out: Path) -> None:
+    """Keep the first release's results, whose generated images were made in another way, in a folder of their own."""
+    if (out / RECORD).exists() and "network" in read_record(out / RECORD):
+        (archive := out / "utility" / "earlier").mkdir(exist_ok=True)
+        for name in (
+            "utility.csv",
+            "utility-summary.csv",
+            "plots/utility-summary.png",
+            "utility/predictions.jsonl",
+            RECORD,
+        ):
+            if (out / name).exists():
+                (out / name).rename(archive / Path(name).name)
+        say(f"An earlier release's results have moved to {archive}.")

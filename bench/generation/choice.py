@@ -17,7 +17,7 @@ from bench.models.method import Method, Scale
 from bench.registry import MethodSpec, all_methods, get_method, is_class_path
 from bench.runfolder import Run, local_runs
 from bench.synthesis.leaves import TrainingLeaves
-from bench.synthesis.mix import Mix
+from bench.synthesis.mix import AutoMix, Mix
 from bench.synthesis.paste import LeafPaste
 from bench.synthesis.synthesizer import Synthesizer
 from bench.synthesis.translation import Translation
@@ -26,7 +26,7 @@ from bench.training.predict import Predictor
 
 DEFAULT = leaftone.LeafTone.name
 SHIPPED = Path(leaftone.__file__).with_name("weights") / DEFAULT
-DEFAULT_MODE = Mix.name
+DEFAULT_MODE = AutoMix.mode
 COMPARED_PHOTOS = 5  # of a run's training photos, to tell whether it was made from some data
 
 ModelSpec = MethodSpec | Path
@@ -62,9 +62,20 @@ class LoadedModel:
         has_weights = self.checkpoint and self.method.state_dict()
         return self.method.name + (f" with weights {self.checkpoint.hash}" if self.checkpoint and has_weights else "")
 
+    @property
+    def is_shipped(self) -> bool:
+        return self.checkpoint is not None and self.checkpoint.folder == SHIPPED
+
+    @property
+    def seen(self) -> list[str]:
+        """The photos that may not be tested on. The shipped LeafTone's are exempt: it learned only their light."""
+        return [] if self.is_shipped else self.training.photos or []
+
     def describe(self) -> str:
         place = self.checkpoint.folder if self.checkpoint else None
-        return f"Model: {self.identity}" + (", as shipped" if place == SHIPPED else f", from {place}" if place else "")
+        origin = ", as shipped" if self.is_shipped else f", from {place}" if place else ""
+        unknown = place and self.method.recipe and self.training.photos is None
+        return f"Model: {self.identity}{origin}" + ". It is unknown which photos it was trained on" * bool(unknown)
 
     def synthesizer_class(self, mode: str | None = None) -> type[Synthesizer]:
         """Decide how this model makes a diseased image. Only a harmonizer leaves the user a choice."""
@@ -79,14 +90,17 @@ class LoadedModel:
             )
         return own
 
+    def mode_or_default(self, mode: str | None) -> str | None:
+        """Fill in `generate`'s default mode, which holds as long as the user names no model either."""
+        return mode or (DEFAULT_MODE if self.is_shipped else None)
+
     def synthesizer(self, leaves: TrainingLeaves, mode: str | None = None) -> Synthesizer:
         """Fit a new synthesizer. One that is itself the model harmonizes with the shipped LeafTone."""
         synthesizer_class, network = self.synthesizer_class(mode), self.predictor
         if isinstance(self.method, Synthesizer):
             network = shipped(network.device).predictor
         if synthesizer_class.needs_healthy and not leaves.healthy:
-            name = synthesizer_class.mode or self.method.name
-            raise UserError(f"{name} needs healthy leaves to go on, and {leaves.label} has no healthy class.")
+            raise UserError(f"{leaves.label}: {synthesizer_class.obstacle(leaves)}.")
         synthesizer = synthesizer_class(Scale(), network)
         synthesizer.fit(leaves)
         return synthesizer

@@ -1,132 +1,190 @@
-"""A folder of labelled images: class folders, masks, COCO, YOLO and a manifest."""
+"""A data set on disk, as torchvision's `ImageFolder`, COCO and Ultralytics read it.
+
+The training images are at its root. `val/` and `test/` have the same layout.
+"""
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-import cv2
 import numpy as np
 import pandas as pd
 import yaml
 
-from bench.data.files.annotations import to_rle
-from bench.data.files.images import read_photo, write_image
-from bench.data.files.sheets import contact_sheet
+from bench.data.files.images import write_image
 from bench.files import remove_partial_files, write_text
+from bench.generation.labels import Categories, leaf_instance, lesion_instances
 from bench.journal import Journal
 from bench.outputs import OutputFiles
-from bench.synthesis.synthesizer import SyntheticImage
 from bench.tables import write_csv
 
-MEASURES = ["symptoms", "hue_shift", "lesion_share"]
-MANIFEST = ["image", "label", "mask", "lesion_mask", "mode", "model", "host", "donor", *MEASURES]
-SHEET_IMAGES = 48
+SPLITS = {"train": "", "val": "val", "test": "test"}  # each one's folder
+REAL, GENERATED = "real", "generated"
+MODEL_LABELLED = "model-labelled"
+MANIFEST = [
+    *(
+        "image",
+        "label",
+        "mask",
+        "lesion_mask",
+        "mode",
+        "model",
+        "host",
+        "donor",
+        "symptoms",
+        "hue_shift",
+        "lesion_share",
+    ),
+    *("origin", "source", "lesion_labels"),
+]
+_BESIDE = {"masks": ".png", "lesions": ".png", "labels": ".txt", "boxes": ".txt"}
+
+LabelledLeaf = tuple[str, np.ndarray, np.ndarray]  # its class, its mask, and the mask of its lesions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
-    """One image of the folder."""
+    """One image of the data set."""
 
-    number: int
+    image: str  # relative to its split's folder
+    split: str = "train"
     label: str
-    image: str
-    mode: str = ""
-    model: str = ""
-    host: str = ""
+    origin: str = GENERATED
+    source: str | None = None  # of a real photo
+    mode: str | None = None
+    model: str | None = None
+    host: str | None = None
     donor: str | None = None
+    lesion_labels: str | None = None  # where they come from: `grafted`, `given` or `model-labelled`
     dropped: int = 0
+    checksum: int = 0  # of its pixels
     measures: dict[str, float] = field(default_factory=dict)
     shapes: list[dict[str, Any]] = field(default_factory=list)  # COCO annotations; none until its files are written
 
-    def beside(self, folder: str, suffix: str) -> str:
-        return Path(folder, *Path(self.image).parts[1:]).with_suffix(suffix).as_posix()
-
     @property
-    def files(self) -> list[str]:
-        return [self.image, self.beside("masks", ".png"), self.beside("lesions", ".png"), self.beside("labels", ".txt")]
+    def key(self) -> str:
+        return str(PurePosixPath(SPLITS[self.split], self.image))
+
+    def beside(self, folder: str) -> str:
+        return f"{folder}/{self.image.removeprefix('images/').rpartition('.')[0]}{_BESIDE[folder]}"
 
 
-class ImageFolder:
+class DataSetFolder:
     """An image that the user deletes stays deleted, and a file that they edit is never replaced unasked."""
 
-    def __init__(self, root: Path, classes: list[str], *, overwrite: bool = False) -> None:
-        self.root, self.classes, self.outputs = root, classes, OutputFiles(root, overwrite=overwrite)
-        self.indexes = [root / "annotations.json", root / "manifest.csv"]
-        self.outputs.check(dict.fromkeys(self.indexes, ""))
-        self.journal = Journal(root / ".images.jsonl", "number")
+    def __init__(self, root: Path, categories: Categories, suffix: str = ".png", *, overwrite: bool = False) -> None:
+        self.root, self.categories, self.suffix = root, categories, suffix
+        self.outputs, self.journal = OutputFiles(root, overwrite=overwrite), Journal(root / ".images.jsonl", "key")
+        self.outputs.check(
+            {root / x / name: "" for x in SPLITS.values() for name in ("annotations.json", "manifest.csv")}
+        )
+        self.class_folders = _folder_names(categories.classes)
         self._remove_leftovers()
+
+    def item(self, label: str, name: str, split: str = "train") -> Item:
+        return Item(image=f"images/{self.class_folders[label]}/{name}{self.suffix}", label=label, split=split)
+
+    def is_done(self, item: Item) -> bool:
+        return bool(self.journal.items.get(item.key, {}).get("shapes"))
+
+    def add(self, item: Item, photo: np.ndarray, leaves: Sequence[LabelledLeaf]) -> None:
+        """Write an image's files. It is noted first, so that half of them can be cleared away after a kill."""
+        folder, instances = self.root / SPLITS[item.split], []
+        self.journal.add({"key": item.key, **asdict(item)})
+        for label, mask, lesions in leaves:
+            instances.append(leaf_instance(self.categories.classes.index(label), mask))
+            if label in self.categories.diseases:
+                instances += lesion_instances(self.categories.of_lesion(label), lesions)
+        write_image(folder / item.beside("masks"), reduce(np.logical_or, (leaf[1] for leaf in leaves)))
+        write_image(folder / item.beside("lesions"), reduce(np.logical_or, (leaf[2] for leaf in leaves)))
+        write_text(folder / item.beside("labels"), "".join(x.yolo_outline(photo.shape) for x in instances))
+        write_text(folder / item.beside("boxes"), "".join(x.yolo_box(photo.shape) for x in instances))
+        write_image(folder / item.image, photo)
+        marked = {"model_labelled": item.lesion_labels == MODEL_LABELLED}
+        shapes = [x.coco() | (marked if x.mask is None else {}) for x in instances]
+        self.journal.add({"key": item.key, **vars(replace(item, shapes=shapes))})
+
+    def _noted(self) -> list[Item]:
+        return [Item(**{k: v for k, v in item.items() if k != "key"}) for _, item in sorted(self.journal.items.items())]
+
+    def items(self) -> list[Item]:
+        return [item for item in self._noted() if item.shapes and (self.root / item.key).exists()]
+
+    def checksums(self) -> set[int]:
+        """Return those of every image that was made, whether or not the user has kept it."""
+        return {item.checksum for item in self._noted() if item.shapes}
 
     def _remove_leftovers(self) -> None:
         """Remove the files of images that are half written, or that the user has deleted."""
-        for folder in self.root.glob("[!.]*/*/"):
-            remove_partial_files(folder)
-        for item in self._items():
-            if not item.shapes or not (self.root / item.image).exists():
-                for name in item.files:
-                    (self.root / name).unlink(missing_ok=True)
-
-    def _items(self) -> list[Item]:
-        return [Item(**item) for _, item in sorted(self.journal.items.items())]
-
-    def is_done(self, number: int) -> bool:
-        return bool(self.journal.items.get(number, {}).get("shapes"))
-
-    def add(self, number: int, label: str, made: SyntheticImage, model: str, suffix: str = ".png") -> None:
-        stem = re.sub(r'[/\\:*?"<>|]', "___", label).strip(". ") or "_"
-        item = Item(number=number, label=label, image=f"images/{stem}/{number:06d}{suffix}")
-        self.journal.add(asdict(item))
-        for name, pixels in zip(item.files, (made.photo, made.mask, made.lesion_mask), strict=False):
-            write_image(self.root / name, pixels)
-        write_text(self.root / item.files[3], f"{self.classes.index(label)} {_yolo_outline(made.mask)}\n")
-        shapes = [
-            {
-                "category_id": category + 1,
-                "segmentation": to_rle(mask),
-                "bbox": cv2.boundingRect(mask.view(np.uint8)),
-                "area": int(np.count_nonzero(mask)),
-                "iscrowd": 0,
-            }
-            for category, mask in ((self.classes.index(label), made.mask), (len(self.classes), made.lesion_mask))
-            if mask.any()
-        ]
-        provenance = {key: getattr(made, key) for key in ("mode", "host", "donor", "dropped", "measures")}
-        self.journal.add(asdict(item) | provenance | {"model": model, "shapes": shapes})
-
-    def items(self) -> list[Item]:
-        return [item for item in self._items() if item.shapes and (self.root / item.image).exists()]
+        for item in (item for item in self._noted() if not item.shapes or not (self.root / item.key).exists()):
+            for name in item.image, *map(item.beside, _BESIDE):
+                (path := self.root / SPLITS[item.split] / name).unlink(missing_ok=True)
+                if not item.shapes:
+                    remove_partial_files(path.parent)
 
     def write_indexes(self) -> pd.DataFrame:
-        """Write the files that list every image. Returns the manifest."""
+        """Write the files that list every image. Returns the manifest of the training images."""
         self._remove_leftovers()
-        items, images, annotations = self.items(), [], list[dict[str, Any]]()
-        for item in items:
-            height, width = item.shapes[0]["segmentation"]["size"]
-            images.append({"id": item.number, "file_name": item.image, "height": height, "width": width})
-            for shape in item.shapes:
-                annotations.append({"id": len(annotations) + 1, "image_id": item.number, **shape})
-        categories = [{"id": number, "name": name} for number, name in enumerate([*self.classes, "lesion"], 1)]
-        coco = {"info": {"description": "Generated by LeafBench"}, "images": images, "annotations": annotations}
-        write_text(self.indexes[0], json.dumps(coco | {"categories": categories}))
-        rows = [vars(x) | x.measures | {"mask": x.files[1], "lesion_mask": x.files[2]} for x in items]
-        write_csv(self.indexes[1], manifest := pd.DataFrame(rows).reindex(columns=MANIFEST))
-        for path in self.indexes:
+        items = self.items()
+        splits = {split: [item for item in items if item.split == split] for split in SPLITS}
+        for split, members in splits.items():
+            folder = self.root / SPLITS[split]
+            if members or split == "train" or (folder / "manifest.csv").exists():
+                write_text(folder / "annotations.json", json.dumps(_coco(members, self.categories)))
+                write_csv(folder / "manifest.csv", _manifest(members))
+                self.outputs.record(folder / "annotations.json")
+                self.outputs.record(folder / "manifest.csv")
+        if not (path := self.root / "data.yaml").exists() or self.outputs.is_unedited(path):
+            write_text(path, _ultralytics([split for split, members in splits.items() if members], self.categories))
             self.outputs.record(path)
-        if not (self.root / "data.yaml").exists():
-            yolo = {"train": "images", "val": "images", "names": dict(enumerate(self.classes))}
-            advice = "# Point `val` at real photos: these images are for training.\n"
-            write_text(self.root / "data.yaml", advice + yaml.safe_dump(yolo, allow_unicode=True))
-        shown = manifest.sample(min(SHEET_IMAGES, len(manifest)), random_state=0).sort_values(["label", "mode"])
-        tiles = [read_photo(self.root / name, 224) for name in shown["image"]]
-        write_image(self.root / "contact-sheet.jpg", contact_sheet(tiles, 8, 224))
-        return manifest
+        return _manifest(splits["train"])
 
 
-def _yolo_outline(mask: np.ndarray) -> str:
-    """Outline the largest piece, in shares of the width and height."""
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    points = cv2.approxPolyDP(max(contours, key=cv2.contourArea), max(0.7, max(mask.shape) / 1000), True)[:, 0]
-    if len(points) < 3:
-        points = cv2.boxPoints(cv2.minAreaRect(points))
-    return " ".join(f"{x:.5f}" for x in ((points + 0.5) / mask.shape[::-1]).clip(0, 1).ravel().tolist())
+def _folder_names(labels: Sequence[str]) -> dict[str, str]:
+    """Give each class a folder of its own, with a name that any file system takes."""
+    names: dict[str, str] = {}
+    for label in labels:
+        name = re.sub(r'[/\\:*?"<>|\x00-\x1f]', "___", label).strip(". ") or "_"
+        while name.casefold() in (
+            "images",
+            "labels",
+            *map(str.casefold, names.values()),
+        ):  # Ultralytics swaps those two
+            name += "_"
+        names[label] = name
+    return names
+
+
+def _manifest(items: Sequence[Item]) -> pd.DataFrame:
+    rows = [vars(x) | x.measures | {"mask": x.beside("masks"), "lesion_mask": x.beside("lesions")} for x in items]
+    return pd.DataFrame(rows).reindex(columns=MANIFEST)
+
+
+def _coco(items: Sequence[Item], categories: Categories) -> dict[str, Any]:
+    images, annotations = [], list[dict[str, Any]]()
+    for number, item in enumerate(items, 1):
+        height, width = item.shapes[0]["segmentation"]["size"]
+        images.append({"id": number, "file_name": item.image, "height": height, "width": width, "origin": item.origin})
+        for shape in item.shapes:
+            annotations.append({"id": len(annotations) + 1, "image_id": number, **shape})
+    names = [{"id": number, "name": name} for number, name in enumerate(categories.names, 1)]
+    return {
+        "info": {"description": "Made by LeafBench"},
+        "images": images,
+        "annotations": annotations,
+        "categories": names,
+    }
+
+
+def _ultralytics(splits: Sequence[str], categories: Categories) -> str:
+    """Describe the data set. Its paths are relative to this file, since it has no `path`."""
+    folders = {"train": "images", "val": "images"} | {x: f"{x}/images" for x in ("val", "test") if x in splits}
+    remarks = "# The lesion labels of real photos are model-labelled, unless you outlined them yourself.\n"
+    remarks += "# There are no `val` photos, so `val` repeats the training images.\n" * ("val" not in splits)
+    return remarks + yaml.safe_dump(
+        folders | {"names": dict(enumerate(categories.names))}, allow_unicode=True, sort_keys=False
+    )

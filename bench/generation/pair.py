@@ -3,6 +3,7 @@
 import numpy as np
 
 from bench.data.specimen import Specimen
+from bench.device import pick_device
 from bench.synthesis.graft import graft_image
 from bench.synthesis.leaves import Donor, LazyLeaf, TrainingLeaves
 from bench.synthesis.paste import paste
@@ -21,4 +22,4 @@ def paste_leaf(donor: Specimen, host: Specimen, harmonizer: Predictor, *, mirror
 
 
 def _examined(donor: Specimen, host: Specimen) -> Donor:
-    return TrainingLeaves("the donor", [LazyLeaf.of(donor)], [LazyLeaf.of(host)]).donors[0]
+    return TrainingLeaves("the donor", [LazyLeaf.of(donor)], [LazyLeaf.of(host)], pick_device("cpu")).examined[0]

@@ -22,7 +22,16 @@ from bench.seeds import SEED
 from bench.tables import read_csv, write_csv
 
 GRID_ROWS = 6
-OTHER_RESULTS = [["utility.csv", "utility-summary.csv", "plots/utility-summary.png"], ["speed.csv"]]  # by command
+OTHER_RESULTS = [  # by the command that writes them
+    [
+        "utility.csv",
+        "utility-summary.csv",
+        "utility-classes.csv",
+        "plots/utility-summary.png",
+        "plots/utility-summary-gain.png",
+    ],
+    ["speed.csv"],
+]
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ AGAINST_INPUT = (
     Column("lpips", "LPIPS vs input", ".3f"),
     Column("background_psnr", "Background PSNR", ".1f", "↑"),
 )
+CLASSIFIER = Column("network", "Classifier"), Column("tuning", "Tuning")
 TRAINING = (
     Column("vs_best", "Against the best"),
     Column("images_seen", "Images seen", ",.0f"),
@@ -143,7 +144,7 @@ LAYOUTS = {
     ),
     "utility-summary": Layout(
         "Utility",
-        "A classifier fine-tuned on all healthy photos and K of each disease, with and without generated images, "
+        "A classifier trained on all healthy photos and K of each disease, with and without generated images, "
         "and tested on real photos. Intervals are over both the draws of the K photos and the test photos.",
         (
             Column("condition", "Condition"),
@@ -153,8 +154,20 @@ LAYOUTS = {
             Column("k", "K", ".0f"),
             Column("draws", "Draws", ".0f"),
             N,
-            Column("network", "Classifier"),
+            *CLASSIFIER,
             Column("split", "Tested on"),
+        ),
+    ),
+    "utility-classes": Layout(
+        "Utility by class",
+        "Each class's F1 in the same trials, as the mean over the draws.",
+        (
+            Column("condition", "Condition"),
+            Column("label", "Class"),
+            Column("f1", "F1 %", ".1f", "↑", 100),
+            Column("gain", "Gain over real", "+.1f", "↑", 100),
+            Column("k", "K", ".0f"),
+            *CLASSIFIER,
         ),
     ),
     "speed": Layout(

@@ -40,7 +40,7 @@ def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Ma
 def plot_files(folder: Path, table: str) -> list[Path]:
     """List a table's plots, by the very names that we give them: the folder may hold the user's plots too."""
     paths = sorted(folder.glob(f"plots/{table}*.png"), key=lambda path: path.stem)
-    ending = r"-\d+" if table == "diversity" else "(-latency|-losses)?"
+    ending = r"-\d+" if table == "diversity" else "(-latency|-losses|-gain)?"
     return [path for path in paths if re.fullmatch(table + ending, path.stem)]
 
 

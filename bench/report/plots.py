@@ -53,7 +53,10 @@ def _panels(count: int, columns: int, size: tuple[float, float], **options: Any)
 @styled()
 def bars(table: pd.DataFrame, columns: list[Column], names: str = "model") -> Figure:
     """Plot a panel for each metric and a bar for each row, with its 95% interval: the study's Figure 11."""
-    figure = Figure((1.6 + 2.4 * len(columns), 1.0 + 0.27 * len(table)), layout="constrained")
+    figure = Figure(
+        (0.07 * max(23, table[names].str.len().max()) + 2.4 * len(columns), 1.0 + 0.27 * len(table)),
+        layout="constrained",
+    )
     is_reference = table[names].isin([*REFERENCES, "real", "all-real"]) | table.get("note", table[names]).eq(
         DOES_NOTHING
     )
@@ -76,6 +79,28 @@ def quality_against_latency(table: pd.DataFrame, quality: Column) -> Figure:
         axes.scatter(*point, s=55, color=colours[2 * i % 19], marker="osD^"[i % 4], label=plain(row["model"]))
     axes.set(xscale="log", xlabel="Latency of the trained network, ms ↓", ylabel=quality.title)
     figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+@styled()
+def gain_against_k(summary: pd.DataFrame) -> Figure:
+    """Plot each condition's gain in macro-F1 over real photos, with its 95% interval, a panel for each classifier."""
+    groups, conditions = summary.groupby("classifier", sort=False), list(summary["condition"].unique())
+    figure, panels = _panels(len(groups), 3, (4.2, 3.4))
+    for axes, (classifier, table) in zip(panels, groups, strict=True):
+        for condition, rows in table.sort_values("k").groupby("condition", sort=False):
+            number = conditions.index(condition)
+            k, colour = rows["k"] * 1.02**number, f"C{number}"  # side by side, so that the intervals stay apart
+            axes.plot(k, 100 * rows["gain"], "o-", color=colour, label=plain(condition))
+            axes.vlines(k, 100 * rows["gain_low"], 100 * rows["gain_high"], color=colour, linewidth=1)
+        ticks = sorted(summary["k"].unique())
+        axes.set(
+            title=plain(classifier), xlabel="K, real photos of each disease", ylabel="Gain in macro-F1", xscale="log"
+        )
+        axes.set(xlim=(ticks[0] / 1.4, ticks[-1] * 1.4), xticks=ticks, xticklabels=ticks)
+        axes.minorticks_off()
+        axes.axhline(0, color=GREY, linewidth=1)
+        axes.legend(frameon=False)
     return figure
 
 

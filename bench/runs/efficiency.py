@@ -60,7 +60,7 @@ def _inference(method: Method, device: torch.device) -> Callable[[], object]:
         rendered = (render_photo(seeded_rng(number), rice=False, diseased=number > 2) for number in range(6))
         leaves = [LazyLeaf.of(Specimen(resize(photo, size), resize(mask, size))) for photo, mask in rendered]
         fitted, seeds = (
-            LoadedModel(Predictor(method, device)).synthesizer(TrainingLeaves("", leaves[3:], leaves[:3])),
+            LoadedModel(Predictor(method, device)).synthesizer(TrainingLeaves("", leaves[3:], leaves[:2], device)),
             itertools.count(),
         )
         return lambda: fitted.generate(leaves[:3], next(seeds), drop_failures=False)

@@ -102,7 +102,9 @@ def _produce(job: Job, run: Run, device: torch.device) -> Entry:
     predictor = Predictor(method, device)
     if method.harmonizes:
         write_predictions(run, predictor, job.folder, keep_raw=job.track == "ablation" or method.has_ablations)
-    write_translations(run, LoadedModel(predictor).synthesizer, job.folder, target_only=bool(training.target_class))
+    write_translations(
+        run, LoadedModel(predictor).synthesizer, job.folder, device, target_only=bool(training.target_class)
+    )
     if (entry := Entry.open(job.folder)) and not entry.error:  # only its diseased images were missing
         return entry
     return replace(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.linear_model import LogisticRegression
 
 from bench.console import track
@@ -22,14 +23,14 @@ from bench.metrics.pixel import mse, psnr, ssim
 from bench.runfolder import FLOOR, RAW_PASTE, UNTOUCHED, Entry, Run
 from bench.runs.translations import write_translations
 from bench.seeds import SEED
+from bench.synthesis.edges import grown
 from bench.synthesis.paste import raw_paste
-from bench.synthesis.warp import grown
 from bench.tables import write_csv
 
 STAGE = "translation"
 
 
-def add_references(run: Run) -> None:
+def add_references(run: Run, device: torch.device) -> None:
     """Write the reference rows: real training photos, the untouched hosts, and the raw pastes."""
     hosts, floor = run.cases("translation"), dict[str, Path]()
     for label, rows in run.pastes.groupby("label"):
@@ -47,7 +48,7 @@ def add_references(run: Run) -> None:
             for name, path in files.items():
                 shutil.copyfile(path, folder / "translations" / name)
             if model == RAW_PASTE:
-                write_translations(run, raw_paste, folder)
+                write_translations(run, raw_paste, folder, device)
             Entry(folder=folder, model=model, track="reference", notes=[f"reference: {note}"]).save()
 
 

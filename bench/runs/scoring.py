@@ -38,7 +38,7 @@ def score_entries(run: Run, inception: Inception) -> None:
     if harmonizers:
         score_harmonizers(run, harmonizers, inception, lpips)
     if run.pair and translators:
-        add_references(run)
+        add_references(run, inception.device)
         references = [e for e in run.entries() if e.track == "reference" and e not in translators]
         translators = [entry for entry in references if not entry.scores("translation")] + translators
         score_translations(run, run.pair, translators, inception, lpips)

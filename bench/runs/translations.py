@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
+import torch
 
 from bench.data.files.images import read_photo, write_image
 from bench.data.files.masks import read_mask
@@ -23,11 +24,16 @@ PROVENANCE = "scores/provenance.csv"  # written last, so it marks the images as 
 
 
 def write_translations(
-    run: Run, fit: Callable[[TrainingLeaves], Synthesizer], folder: Path, *, target_only: bool = False
+    run: Run,
+    fit: Callable[[TrainingLeaves], Synthesizer],
+    folder: Path,
+    device: torch.device,
+    *,
+    target_only: bool = False,
 ) -> None:
     """Keep failures: a method that erases the disease is scored on that."""
     synthesizers = {}
-    for label, leaves in _diseases(run.root.resolve(), run.settings.data_hash).items():
+    for label, leaves in _diseases(run.root.resolve(), run.settings.data_hash, device).items():
         is_target = label == run.settings.target_class
         try:
             if is_target or not target_only:
@@ -55,11 +61,11 @@ def write_translations(
 
 
 @lru_cache(1)
-def _diseases(root: Path, data_hash: str) -> dict[str, TrainingLeaves]:
+def _diseases(root: Path, data_hash: str, device: torch.device) -> dict[str, TrainingLeaves]:
     """Keep the training leaves, and the symptoms found on them, from one job to the next."""
     run = Run.open(root)
     classes, pair = by_class(run.data.leaves("train"), run.data.specimen), run.pair
     return {
-        label: training_leaves(classes, label, pair.source if pair and label == pair.target else None)
+        label: training_leaves(classes, label, device, pair.source if pair and label == pair.target else None)
         for label in run.pastes["label"].unique()
     }

@@ -1,9 +1,10 @@
 """The timed jobs. Each yields rows of seconds for one unit of work, the baseline's and ours."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 
 import cv2
 import numpy as np
@@ -11,15 +12,17 @@ import pandas as pd
 import torch
 
 from bench.data.files.images import JPEG_QUALITY, read_photo, resize, to_bytes, write_image
-from bench.data.prepared.dataset import PreparedSet
+from bench.data.prepared.dataset import Leaf, PreparedSet
 from bench.data.prepared.prepare import prepare
-from bench.data.sources.classes import choose_pair
+from bench.data.sources.classes import choose_pair, is_healthy
+from bench.data.specimen import Specimen
 from bench.device import mixed_precision
 from bench.generation.choice import DEFAULT, DEFAULT_MODE, shipped
-from bench.generation.export import ImageFolder
+from bench.generation.export import DataSetFolder
 from bench.generation.generate import fill
 from bench.generation.harmonize import harmonize
-from bench.generation.plan import Plan, diseases_of
+from bench.generation.labels import Categories
+from bench.generation.plan import Classes, Plan, diseases_of
 from bench.metrics.features import Inception
 from bench.metrics.perceptual import Lpips
 from bench.metrics.timing import median_seconds, peak_bytes
@@ -40,7 +43,7 @@ from bench.training.step import recipe_of
 SECONDS = 5.0  # of steady work, for each side of a comparison
 SCORED_MODELS = 10
 LARGE_PHOTOS, LARGE_SHAPE = 12, (3000, 4000)
-GENERATED = 1000
+GENERATED, DONORS = 1000, 25
 
 
 @dataclass(frozen=True)
@@ -128,37 +131,59 @@ def inference(setup: Setup) -> Iterator[Timing]:
         yield Timing(f"infer {DEFAULT} against {name}", baseline, ours, setup.target(30), detail)
 
 
-def harmonizing(setup: Setup) -> Iterator[Timing]:
-    """Time the set's photos, enlarged and given a sensor's noise, against OpenCV on as many threads as we use."""
-    images, masks, out = (setup.scratch / name for name in ("large", "large-masks", "large-out"))
-    noise = seeded_rng(SEED).integers(0, 7, (*LARGE_SHAPE, 3), np.uint8)
-    leaves = pd.Series(setup.data.leaves()).sample(LARGE_PHOTOS, replace=True, random_state=SEED)
-    for number, leaf in enumerate(leaves):
-        photo, mask = setup.data.read(leaf)
-        write_image(images / f"{number}.jpg", cv2.add(resize(photo, *LARGE_SHAPE), noise))
-        write_image(masks / f"{number}.png", resize(mask, *LARGE_SHAPE))
+def _write_large(data: PreparedSet, leaves: Iterable[Leaf], folder: Path) -> list[tuple[Path, Path]]:
+    """Write the leaves' photos, enlarged and given a sensor's noise, and their masks."""
+    noise, files = seeded_rng(SEED).integers(0, 7, (*LARGE_SHAPE, 3), np.uint8), []
+    for number, (photo, mask) in enumerate(map(data.read, leaves)):
+        files.append((folder / "images" / f"{number}.jpg", folder / "masks" / f"{number}.png"))
+        write_image(files[-1][0], cv2.add(resize(photo, *LARGE_SHAPE), noise))
+        write_image(files[-1][1], resize(mask, *LARGE_SHAPE))
+    return files
+
+
+def _recoding_seconds(setup: Setup, photos: list[Path]) -> float:
+    """Time OpenCV decoding and encoding a photo, on as many threads as we use."""
 
     def recode(path: Path) -> None:
         cv2.imwrite(str(setup.scratch / path.name), cv2.imread(str(path)), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
 
-    def ours() -> None:
-        harmonize(images, masks, out, device=str(setup.device))
+    return median_seconds(lambda: list(parallel_map(recode, photos)), setup.device) / len(photos)
 
-    peak = peak_bytes(ours)
-    baseline = median_seconds(lambda: list(parallel_map(recode, images.iterdir())), setup.device)
+
+def harmonizing(setup: Setup) -> Iterator[Timing]:
+    leaves = pd.Series(setup.data.leaves()).sample(LARGE_PHOTOS, replace=True, random_state=SEED)
+    files = _write_large(setup.data, leaves, folder := setup.scratch / "large")
+
+    def ours() -> None:
+        harmonize(folder / "images", folder / "masks", folder / "out", device=str(setup.device))
+
+    peak, baseline = peak_bytes(ours), _recoding_seconds(setup, [photo for photo, _ in files])
     detail = f"a 12-megapixel JPEG in a batch of {LARGE_PHOTOS}; peak memory {peak / 2**20:.0f} MB above start-up"
-    yield Timing("harmonize", baseline / LARGE_PHOTOS, median_seconds(ours, setup.device) / LARGE_PHOTOS, 0.5, detail)
+    yield Timing("harmonize", baseline, median_seconds(ours, setup.device) / LARGE_PHOTOS, 0.5, detail)
 
 
 def generating(setup: Setup) -> Iterator[Timing]:
+    """Time the default, once it is fitted on some donors of each disease; then again, on large photos."""
     data = prepare(setup.source, setup.scratch / "photos", size=FULL_SIZE, composites=False)
-    (out := setup.scratch / "generated").mkdir()
-    model, classes = shipped(setup.device), by_class(data.leaves("train"), data.specimen)
-    folder = ImageFolder(out, data.labels)
-    ours = _seconds(lambda: fill(folder, Plan(diseases_of(classes, model), model, DEFAULT_MODE), GENERATED, SEED))
+    leaves = [x for label in data.labels for x in data.leaves("train", label)[: None if is_healthy(label) else DONORS]]
+    ours = _seconds_per_image(setup, by_class(leaves, data.specimen), GENERATED, ".png")
     detail = f"an image at 256 px, of {GENERATED}; ours reads and writes its files, and CycleGAN does not"
-    baseline = _forward_seconds("cyclegan", setup.device, eager=True)
-    yield Timing("generate", baseline, ours / GENERATED, setup.target(20), detail)
+    yield Timing("generate", _forward_seconds("cyclegan", setup.device, eager=True), ours, setup.target(20), detail)
+
+    leaves = [x for label in data.labels for x in data.leaves("train", label)[: LARGE_PHOTOS // 3]]
+    files = dict(zip(leaves, _write_large(data, leaves, setup.scratch / "hosts"), strict=True))
+    ours = _seconds_per_image(
+        setup, by_class(leaves, lambda leaf: Specimen(*files[leaf], leaf.source)), 2 * LARGE_PHOTOS, ".jpg"
+    )
+    baseline = _recoding_seconds(setup, [photo for photo, _ in files.values()])
+    yield Timing("generate on large photos", baseline, ours, 0.25, "a 12-megapixel JPEG, with its masks and labels")
+
+
+def _seconds_per_image(setup: Setup, classes: Classes, count: int, suffix: str) -> float:
+    model, out = shipped(setup.device), Path(mkdtemp(dir=setup.scratch))
+    plan = Plan(diseases_of(classes, model), model, DEFAULT_MODE)
+    folder = DataSetFolder(out, Categories(list(plan.diseases), [x for x in classes if x not in plan.diseases]), suffix)
+    return _seconds(lambda: fill(folder, plan, count, SEED)) / len(folder.items())
 
 
 # `harmonize` goes first: its peak memory would hide in what the allocator keeps from the others.

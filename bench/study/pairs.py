@@ -133,7 +133,9 @@ class TranslatedPairs(Pairs):
     def __init__(self, materials: Materials, pair: ClassPair) -> None:
         super().__init__(materials)
         training = [leaf for leaf in self.data.leaves("train") if leaf.source not in self.outdated]
-        self.leaves = training_leaves(by_class(training, materials.originals.specimen), pair.target, pair.source)
+        self.leaves = training_leaves(
+            by_class(training, materials.originals.specimen), pair.target, pick_device(), pair.source
+        )
         self.donors = {leaf.source: leaf for leaf in training}
         self.inputs, self.synthesizers = self.unused(["test", "val"], pair.source), dict[str, Synthesizer]()
 

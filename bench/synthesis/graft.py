@@ -13,10 +13,11 @@ from bench.data.files.images import to_bytes, to_lab
 from bench.data.files.masks import bounds, depth_inside
 from bench.data.specimen import Specimen
 from bench.seeds import pick
-from bench.synthesis.leaves import Donor
+from bench.synthesis.edges import edge_width, enlarged
+from bench.synthesis.leaves import MAX_SIDE, Donor, TrainingLeaves
 from bench.synthesis.lesions import Lesions, long_axis, smooth_step
+from bench.synthesis.silhouette import working_copy
 from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
-from bench.synthesis.warp import edge_width
 
 MAX_LESIONS = 120
 MAX_COVER = 0.35  # share of the leaf
@@ -24,17 +25,21 @@ VISIBLE = 8.0  # colour difference, ΔE
 MIN_VISIBLE_SHARE = 0.002  # of the leaf
 MIN_HUE_SLOPE = 0.2  # b over a: any bluer, and a pinkish-brown lesion looks purple
 NOT_TISSUE = (2.0, 6.0)  # Lab a
+TISSUE_RANGE = 8.0  # in Lab a and b
 TINT = 2.0  # deviation of a random tint in Lab, so that a few donors' cameras leave no signature
 STRETCH = 0.15  # deviation of each lesion's random distortion
 
 
 def graft(
-    lesions: Lesions, host: np.ndarray, mask: np.ndarray, rng: np.random.Generator
+    lesions: Lesions, size_ratio: float, host: np.ndarray, mask: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The host with lesions of varied number, place, size and strength; and the mask of those that show."""
+    """Return the host with lesions of varied number, place, size and strength, and the mask of those that show.
+
+    `size_ratio` is the share of its photo that the donor's leaf fills, over the host's share.
+    """
     box = bounds(mask, 2)
     depth = depth_inside(mask[box])
-    layer = _scatter(lesions, depth, np.count_nonzero(mask) / mask.size, rng)
+    layer = _scatter(lesions, depth, size_ratio, rng)
     touched = (layer[..., 0] > 0.01) & (depth > 0)
     result, visible = host.copy(), np.zeros_like(mask)
     if not touched.any():
@@ -48,11 +53,16 @@ def graft(
     green = np.median(to_lab(sample) if len(sample) else before, 0)
     if green[1] < 0:  # on a green leaf, what is red is a finger or soil that the mask took in
         opacity *= 1 - smooth_step(before[:, 1], *NOT_TISSUE)
+    # What is nearly the colour of the donor's own tissue, such as a halo, is taken relative to the host's.
+    like_tissue = np.exp(-np.square(colour - lesions.green[1:]).sum(1, keepdims=True) / TISSUE_RANGE**2)
+    relative = before[:, 1:] + colour - lesions.green[1:]
     # Chroma follows the host camera's saturation halfway, and falls in the host's shadows.
     vividness = np.clip(np.hypot(*green[1:]) / (np.hypot(*lesions.green[1:]) + 1), 0.5, 1.5) ** 0.5
     shade = ((before[:, 0] + 16) / (green[0] + 16)).clip(0.3, 1.15)
     colour = colour * (vividness * rng.uniform(0.75, 1.2) * shade)[:, None] + rng.normal(0, TINT, 2)
     colour[:, 1] = np.maximum(colour[:, 1], MIN_HUE_SLOPE * colour[:, 0].clip(0) + 1)
+
+    colour += like_tissue * (relative - colour)
 
     lightness = ((before[:, 0] + 16) * np.exp(ratio * rng.uniform(0.7, 1.4)) - 16).clip(0, 97)
     after = np.column_stack([lightness, colour])
@@ -62,8 +72,8 @@ def graft(
     return result, visible
 
 
-def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Patches laid over one another on a clear layer: anywhere on the leaf, or gathered towards one part."""
+def _scatter(lesions: Lesions, depth: np.ndarray, size_ratio: float, rng: np.random.Generator) -> np.ndarray:
+    """Lay patches over one another on a clear layer: anywhere on the leaf, or gathered towards one part."""
     inside = depth > 0
     area, axis = np.count_nonzero(inside), long_axis(inside)
     stride = max(1, len(depth) // 96)
@@ -75,7 +85,7 @@ def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.G
     nearness = np.exp(-np.square(places - rng.choice(places)).sum(1) / (area * rng.uniform(0.15, 1.5))) + 1e-9
     centres = places[rng.choice(len(places), count, p=nearness / nearness.sum())]
     # A leaf that fills more of its photo is partly a nearer one and partly a larger one: lesions follow only the first.
-    scale = np.sqrt(area) / lesions.unit * (lesions.share / share) ** 0.15
+    scale = np.sqrt(area) / lesions.unit * size_ratio**0.15
     scales = scale * rng.uniform(0.7, 1.2) * rng.uniform(0.8, 1.2, count)
     appeal = np.array([cv2.sumElems(patch)[0] + 1e-3 for patch in lesions.patches]) ** 0.25  # specks are mostly noise
     picks = rng.choice(len(appeal), count, p=appeal / appeal.sum())
@@ -108,17 +118,64 @@ def _scatter(lesions: Lesions, depth: np.ndarray, share: float, rng: np.random.G
 
 
 def graft_image(donor: Donor, host: Specimen, rng: np.random.Generator) -> SyntheticImage:
-    photo, visible = graft(donor.lesions, host.photo, host.mask, rng)
-    share = float(np.count_nonzero(visible) / np.count_nonzero(host.mask))
-    measures = {"lesion_share": share}
+    area = np.count_nonzero(host.mask)
+    size_ratio = donor.silhouette.area / donor.silhouette.mask.size * host.mask.size / area
+    if max(host.mask.shape) <= MAX_SIDE:
+        photo, visible = graft(donor.lesions, size_ratio, host.photo, host.mask, rng)
+    else:  # the lesions have no finer detail than this, and the host keeps its own
+        mask = working_copy(host.mask, MAX_SIDE)
+        small = cv2.resize(host.photo, mask.shape[::-1])
+        changed, visible = graft(donor.lesions, size_ratio, small, mask, rng)
+        photo, visible = (
+            _add_change(host, changed.astype(np.int16) - small),
+            enlarged(visible, host.mask.shape) & host.mask,
+        )
+    share = float(np.count_nonzero(visible) / area)
+    if donor.is_control:
+        return SyntheticImage(
+            photo, host.mask, np.zeros_like(visible), LesionGraft.mode, bool(donor.lesions.patches), donor=donor.source
+        )
     return SyntheticImage(
-        photo, host.mask, visible, LesionGraft.mode, share >= MIN_VISIBLE_SHARE, measures, donor.source
+        photo, host.mask, visible, LesionGraft.mode, share >= MIN_VISIBLE_SHARE, {"lesion_share": share}, donor.source
     )
+
+
+def _add_change(host: Specimen, change: np.ndarray) -> np.ndarray:
+    """Add a small picture of signed changes, enlarged, to the host's leaf."""
+    photo, box = host.photo.copy(), bounds(host.mask)
+    cv2.add(
+        photo[box], cv2.resize(change, host.mask.shape[::-1])[box], photo[box], host.mask[box].view(np.uint8), cv2.CV_8U
+    )
+    return photo
+
+
+def why_not_graft(leaves: TrainingLeaves) -> str:
+    """Say why lesions alone would not show this disease, if they would not."""
+    if not leaves.healthy:
+        return "there are no healthy leaves to graft on"
+    if any(donor.lesions.outlined for donor in leaves.examined):
+        return ""
+    if not leaves.is_localised:
+        return "its symptoms are spread over the leaf, and lesions alone would not show them"
+    if np.mean([donor.lesions.are_necrotic for donor in leaves.examined]) < 0.5:
+        return "its marks are a coating or a texture, with no dead tissue to cut out"
+    return ""
 
 
 class LesionGraft(Synthesizer):
     name, mode = "lesion-graft", "lesion"
     needs_healthy, uses_network = True, False
 
+    @classmethod
+    def obstacle(cls, leaves: TrainingLeaves) -> str:
+        if (reason := super().obstacle(leaves)) or any(donor.lesions.patches for donor in leaves.donors):
+            return reason
+        return "it has no lesions to graft. Try --mode cutout"
+
+    def fit(self, leaves: TrainingLeaves) -> None:
+        super().fit(leaves)
+        if obstacle := why_not_graft(leaves):
+            self.choice += f", as asked, although {obstacle}"
+
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
-        return graft_image(pick(donors, rng), host, rng)
+        return graft_image(pick([x for x in donors if x.lesions.patches] or donors, rng), host, rng)

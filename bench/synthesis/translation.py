@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench.data.specimen import Specimen
-from bench.synthesis.leaves import Donor
-from bench.synthesis.lesions import find_lesions
+from bench.synthesis.leaves import Donor, TrainingLeaves
 from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
 
 
@@ -16,6 +15,10 @@ class Translation(Synthesizer):
     name = "translation"
     needs_healthy, needs_donors = True, False
 
+    def fit(self, leaves: TrainingLeaves) -> None:
+        super().fit(leaves)
+        _ = leaves.has_lesions  # learns the symptoms' colours before threads ask for them
+
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
-        photo = self.network(host.photo, host.mask) if self.network else host.photo
-        return SyntheticImage(photo, host.mask, find_lesions(photo, host.mask).mask)
+        result = Specimen(self.network(host.photo, host.mask) if self.network else host.photo, host.mask)
+        return SyntheticImage(result.photo, host.mask, self.leaves.lesions_on(result, by_colour_alone=True))

@@ -59,16 +59,21 @@ def _batch(
     donor: Specimen, host: Specimen, label: str, model: "LoadedModel", mode: str | None, count: int, seed: int
 ) -> tuple[list[Tile], str]:
     """Return the first few images, and a zip file of them all with their masks and annotations."""
-    from bench.generation.export import ImageFolder
+    from bench.generation.export import DataSetFolder
     from bench.generation.generate import fill
+    from bench.generation.labels import Categories
     from bench.generation.plan import Plan
     from bench.synthesis.leaves import LazyLeaf, TrainingLeaves
 
     (root := Path(mkdtemp(dir=look.cache())) / "generated").mkdir()
-    leaves = TrainingLeaves(label, [LazyLeaf.of(donor)], [LazyLeaf(f"host: {host.source}", lambda: host)])
-    fill(folder := ImageFolder(root, [label]), Plan([leaves], model, mode), count, seed)
+    leaves = TrainingLeaves(
+        label, [LazyLeaf.of(donor)], [LazyLeaf(f"host: {host.source}", lambda: host)], model.predictor.device
+    )
+    (plan := Plan([leaves], model, mode)).describe()
+    if (made := len(fill(folder := DataSetFolder(root, Categories([label], [])), plan, count, seed))) < count:
+        gr.Warning(f"These two photos give only {made} different images.")
     tiles = [
-        Tile(f"{x.number}: {x.mode}", fit(read_photo(root / x.image), SHOWN_SIDE), _caption(x.measures))
+        Tile(f"{int(Path(x.image).stem)}: {x.mode}", fit(read_photo(root / x.image), SHOWN_SIDE), _caption(x.measures))
         for x in folder.items()[:SHOWN_IMAGES]
     ]
     return tiles, shutil.make_archive(str(root), "zip", root)

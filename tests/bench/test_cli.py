@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from bench.cli import main
+from bench.cli.generating import DEFAULT_CLASSIFIER
 from bench.cli.options import DEFAULT_FID_NETWORK
-from bench.models.pretrained import INCEPTION
+from bench.models.pretrained import DINO, INCEPTION
 from bench.registry import METHODS
 from tests.helpers import ROOT, bench
 
@@ -15,7 +16,7 @@ from tests.helpers import ROOT, bench
 def test_help_imports_nothing_heavy():
     script = "import sys, bench.cli; print(*{'torch', 'gradio', 'pandas', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == ""
-    assert DEFAULT_FID_NETWORK == INCEPTION
+    assert (DEFAULT_FID_NETWORK, DEFAULT_CLASSIFIER) == (INCEPTION, DINO)
 
 
 def test_a_run_needs_no_gradio():

@@ -2,25 +2,27 @@
 
 import base64
 import io
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from bench.data.files.masks import pieces, read_levels, read_mask
+from bench.data.files.masks import check_shape, pieces, read_levels, read_mask
 from bench.errors import UserError
 from bench.files import read_json
 
 Shape = tuple[int, ...]  # height, width
+T = TypeVar("T")
 
-_NOT_LEAVES = {"lesion", "lesions", "background", "_background_", "__ignore__"}
+_NOT_LEAVES = {"background", "_background_", "__ignore__"}
 _LABELME_AREAS = {"polygon", "rectangle", "circle", "mask"}
 
 
@@ -34,6 +36,16 @@ class Annotation:
     labels: tuple[str, ...] = ()  # of those leaves, where the file names classes
     photo_name: str | None = None  # where the file names its photo
     shape: Shape | None = None  # where the file states the photo's shape
+    lesions: Callable[[Shape], list[np.ndarray]] | None = None  # like `rasterise`, where the file outlines any
+    has_leaves: bool = True  # False if it outlines nothing but lesions
+
+    def lesion_mask(self, shape: Shape) -> np.ndarray:
+        with _well_formed(self.file, self.format):
+            mask = np.zeros(shape, bool)
+            for lesion in self.lesions(shape) if self.lesions else ():
+                check_shape(lesion.shape, self.file, shape, Path(self.photo_name or self.file.stem))
+                mask |= lesion
+            return mask
 
     def masks(self, shape: Shape) -> list[np.ndarray]:
         with _well_formed(self.file, self.format):
@@ -51,6 +63,10 @@ def _well_formed(file: Path, format: str) -> Iterator[None]:
 
 def from_picture(file: Path, format: str = "mask pictures") -> Annotation:
     return Annotation(file, format, lambda _: [read_mask(file)])
+
+
+def from_lesion_picture(file: Path) -> Annotation:
+    return _with_lesions(Annotation(file, "mask pictures", lambda _: []), [file], lambda path, _: read_mask(path))
 
 
 def from_eiseg_labels(file: Path) -> Annotation:
@@ -78,7 +94,9 @@ def from_json(file: Path) -> list[Annotation]:
         with _well_formed(file, "EISeg"):
             leaves = [item for item in content if _is_leaf(item.get("name") or "")]
             labels = tuple(str(item.get("name") or "") for item in leaves)
-        return [Annotation(file, "EISeg", lambda shape: [_polygon(i["points"], shape) for i in leaves], labels)]
+            lesions = [item["points"] for item in content if _is_lesion(item.get("name"))]
+        found = Annotation(file, "EISeg", lambda shape: [_polygon(i["points"], shape) for i in leaves], labels)
+        return [_with_lesions(found, lesions, _polygon)]
     return []
 
 
@@ -98,7 +116,8 @@ def from_yolo(file: Path, class_names: dict[int, str]) -> Annotation:
         return _polygon(points * shape[::-1], shape)
 
     labels = tuple(label for label, _ in leaves)
-    return Annotation(file, "YOLO", lambda shape: [outline(values, shape) for _, values in leaves], labels)
+    found = Annotation(file, "YOLO", lambda shape: [outline(values, shape) for _, values in leaves], labels)
+    return _with_lesions(found, [values for label, values in named if _is_lesion(label) and len(values) >= 6], outline)
 
 
 def from_file(file: Path, photo: Path) -> Annotation:
@@ -122,7 +141,20 @@ def to_rle(mask: np.ndarray) -> dict[str, Any]:
 
 
 def _is_leaf(label: object) -> bool:
-    return str(label).strip().casefold() not in _NOT_LEAVES
+    return str(label).strip().casefold() not in _NOT_LEAVES and not _is_lesion(label)
+
+
+def _is_lesion(label: object) -> bool:
+    """Match `lesion`, and `rust_lesion` as `generate` writes it."""
+    return bool(re.fullmatch(r"(.+_)?lesions?", str(label).strip().casefold()))
+
+
+def _with_lesions(annotation: Annotation, shapes: list[T], rasterise: Callable[[T, Shape], np.ndarray]) -> Annotation:
+    if not shapes:
+        return annotation
+    return replace(
+        annotation, lesions=lambda size: [rasterise(x, size) for x in shapes], has_leaves=bool(annotation.labels)
+    )
 
 
 def _polygon(points: Any, shape: Shape) -> np.ndarray:
@@ -143,8 +175,9 @@ def _stated_shape(height: Any, width: Any) -> Shape | None:
 
 def _labelme(file: Path, content: dict[str, Any]) -> Annotation:
     leaves = defaultdict(list)  # shapes that share a group are one leaf
-    for index, item in enumerate(content["shapes"]):
-        if (item.get("shape_type") or "polygon") in _LABELME_AREAS and _is_leaf(item.get("label") or ""):
+    areas = [item for item in content["shapes"] if (item.get("shape_type") or "polygon") in _LABELME_AREAS]
+    for index, item in enumerate(areas):
+        if _is_leaf(item.get("label") or ""):
             leaves[f"shape {index}" if item.get("group_id") is None else item["group_id"]].append(item)
 
     def rasterise(shape: Shape) -> list[np.ndarray]:
@@ -152,7 +185,8 @@ def _labelme(file: Path, content: dict[str, Any]) -> Annotation:
 
     labels = tuple(str(leaf[0].get("label") or "") for leaf in leaves.values())
     stated = _stated_shape(content.get("imageHeight"), content.get("imageWidth"))
-    return Annotation(file, "Labelme", rasterise, labels, content.get("imagePath"), stated)
+    found = Annotation(file, "Labelme", rasterise, labels, content.get("imagePath"), stated)
+    return _with_lesions(found, [item for item in areas if _is_lesion(item.get("label"))], _labelme_shape)
 
 
 def _labelme_shape(item: dict[str, Any], shape: Shape) -> np.ndarray:
@@ -174,32 +208,33 @@ def _labelme_shape(item: dict[str, Any], shape: Shape) -> np.ndarray:
 
 def _coco(file: Path, content: dict[str, Any]) -> list[Annotation]:
     names = {str(category["id"]): str(category["name"] or "") for category in content.get("categories") or []}
-    leaves = defaultdict(list)
+    leaves, lesions = defaultdict(list), defaultdict(list)
     for item in content["annotations"]:
         label = names.get(str(item.get("category_id")), "")
         if _is_leaf(label):
             leaves[str(item["image_id"])].append((label, item.get("segmentation")))
+        elif _is_lesion(label) and item.get("segmentation"):
+            lesions[str(item["image_id"])].append(item["segmentation"])
     annotations = []
     for image in content["images"]:
-        if found := leaves[str(image["id"])]:
-            labels, outlines = zip(*found, strict=True)
+        if (key := str(image["id"])) in leaves or key in lesions:
+            labels, outlines = tuple(x[0] for x in leaves[key]), [x[1] for x in leaves[key]]
             stated = _stated_shape(image.get("height"), image.get("width"))
-            rasterise = partial(_coco_masks, outlines)
-            annotations.append(Annotation(file, "COCO", rasterise, labels, image["file_name"], stated))
+            found = Annotation(file, "COCO", partial(_coco_masks, outlines), labels, image["file_name"], stated)
+            annotations.append(_with_lesions(found, lesions[key], _coco_mask))
     return annotations
 
 
-def _coco_masks(outlines: tuple[Any, ...], shape: Shape) -> list[np.ndarray]:
-    masks = []
-    for outline in outlines:
-        if not outline:
-            raise ValueError("it holds boxes, not outlines. Export it for segmentation.")
-        if isinstance(outline, list):
-            parts = [part for part in outline if len(part) >= 6] or outline  # exporters leave stray points
-            masks.append(np.any([_polygon(part, shape) for part in parts], 0))
-        elif tuple(outline["size"]) != shape:
-            raise ValueError(f"a mask's size is {outline['size']}, and its photo's is {list(shape)}.")
-        else:
-            plain = isinstance(outline["counts"], list)
-            masks.append(_decode(coco_mask.frPyObjects(outline, *shape) if plain else outline))
-    return masks
+def _coco_masks(outlines: list[Any], shape: Shape) -> list[np.ndarray]:
+    return [_coco_mask(outline, shape) for outline in outlines]
+
+
+def _coco_mask(outline: Any, shape: Shape) -> np.ndarray:
+    if not outline:
+        raise ValueError("it holds boxes, not outlines. Export it for segmentation.")
+    if isinstance(outline, list):
+        parts = [part for part in outline if len(part) >= 6] or outline  # exporters leave stray points
+        return np.any([_polygon(part, shape) for part in parts], 0)
+    if tuple(outline["size"]) != shape:
+        raise ValueError(f"a mask's size is {outline['size']}, and its photo's is {list(shape)}.")
+    return _decode(coco_mask.frPyObjects(outline, *shape) if isinstance(outline["counts"], list) else outline)

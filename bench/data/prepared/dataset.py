@@ -21,6 +21,7 @@ from bench.tables import read_csv
 
 RECORD = "set.json"
 MANIFEST_COLUMNS = ["composite", "mask", "real", "source", "label", "split", "method"]
+LESIONS = "lesions"  # the folder of the user's own lesion outlines, named as the masks
 AUTO_MASKS = "auto-masks"
 SYNTHETIC_NOTE = "synthetic sample, not real photos"
 
@@ -97,7 +98,9 @@ class PreparedSet:
         """Hash the tables and pictures as they are now, so that an edited set is another set."""
         leaves = self.leaves()
         pictures = [*dict.fromkeys(x.real for x in leaves), *(x.mask for x in leaves), *self.manifest["composite"]]
-        return fingerprint(self.paths(["manifest.csv", "leaves.csv", *pictures]))
+        return fingerprint(
+            self.paths(["manifest.csv", "leaves.csv", *pictures]) + sorted(self.root.glob(f"{LESIONS}/*.png"))
+        )
 
     @cached_property
     def manifest(self) -> pd.DataFrame:
@@ -126,7 +129,8 @@ class PreparedSet:
         return read_photo(self.root / row.real), read_mask(self.root / row.mask)
 
     def specimen(self, leaf: Leaf) -> Specimen:
-        return Specimen(*self.read(leaf), leaf.source)
+        lesions = self.root / LESIONS / Path(leaf.mask).name
+        return Specimen(*self.read(leaf), leaf.source, read_mask(lesions) if lesions.exists() else None)
 
     def paths(self, names: Iterable[str]) -> list[Path]:
         return [self.root / name for name in names]

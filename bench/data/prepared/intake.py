@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bench.data.files.images import read_photo, resize, write_image
-from bench.data.prepared.dataset import LEAF_COLUMNS
+from bench.data.prepared.dataset import LEAF_COLUMNS, LESIONS
 from bench.data.prepared.duplicates import thumbnail
 from bench.data.prepared.split import split_leaves
 from bench.data.sources.folders import Photo
@@ -51,17 +51,19 @@ def _read(number: int, photo: Photo, root: Path, size: int) -> _Read:
         read.set_aside = photo.reason(error)
         return read
     try:
-        masks = [resize(mask, size) for mask in photo.leaves()]
+        masks = [(resize(mask, size), photo.lesions_in(mask)) for mask in photo.leaves()]
     except UserError as error:
         read.mask_error = str(error)
         return read
 
     name = f"{number:05d}-{slug(photo.path.stem)}"
     shared = {"source": photo.name, "given": photo.split, "thumbnail": thumbnail(pixels)}
-    for leaf, mask in enumerate(masks):
+    for leaf, (mask, lesions) in enumerate(masks):
         if MIN_PIXELS <= np.count_nonzero(mask) <= mask.size - MIN_PIXELS:
             paths = {"real": f"real_images/{name}.png", "mask": f"masks/{name}_{leaf + 1}.png"}
             write_image(root / paths["mask"], mask)
+            if lesions is not None:
+                write_image(root / LESIONS / Path(paths["mask"]).name, resize(lesions, size))
             read.rows.append({**paths, **shared, "leaf": leaf, "label": photo.label(leaf)})
     if read.rows:
         write_image(root / f"real_images/{name}.png", pixels)

@@ -51,7 +51,7 @@ class Originals:
                 if _difference(pixels := read_photo(photo.path), small) < SAME_PHOTO:
                     mask = min(photo.leaves(), key=lambda x: _difference(x, small_mask), default=None)
                     if mask is not None and _difference(mask, small_mask) < SAME_MASK:
-                        return Specimen(pixels, mask, leaf.source)
+                        return Specimen(pixels, mask, leaf.source, photo.lesions_in(mask))
         raise UserError(f"{leaf.source}, or its mask, has changed or is no longer in {self.folder}. {self.advice}")
 
 

@@ -15,7 +15,7 @@ from bench.data.files.images import read_photo, write_image
 from bench.data.files.masks import read_mask
 from bench.data.files.sheets import contact_sheet, outlined
 from bench.data.prepared import iharmony
-from bench.data.prepared.dataset import AUTO_MASKS, MANIFEST_COLUMNS, RECORD, PreparedSet, is_prepared
+from bench.data.prepared.dataset import AUTO_MASKS, LESIONS, MANIFEST_COLUMNS, RECORD, PreparedSet, is_prepared
 from bench.data.prepared.duplicates import is_among
 from bench.data.prepared.intake import read_photos
 from bench.data.prepared.reviews import require_no_later_review, reviews_in
@@ -75,7 +75,7 @@ def prepare(
             if (record := read_record(out / RECORD)) != record | origin:  # the photos have moved
                 write_record(out / RECORD, record | origin)
             return PreparedSet.open(out)
-        for name in "real_images", "masks", "composite_images":  # of an attempt that was stopped
+        for name in "real_images", "masks", LESIONS, "composite_images":  # of an attempt that was stopped
             shutil.rmtree(out / name, ignore_errors=True)
         if isinstance(found, Source):
             leaves, manifest, summary = _from_photos(found, out, size, composites, seen)
@@ -138,6 +138,7 @@ def _from_photos(
     _require_train_and_test(leaves, set_aside)
     formats = Counter(photo.annotation.format for photo in photos if photo.annotation and photo.name not in set_aside)
     summary = {"masks": formats, "set_aside": set_aside, "notes": source.notes}
+    summary["val_is_given"] = any(photo.split == "val" for photo in photos)
     if not composites:
         return leaves, pd.DataFrame(columns=MANIFEST_COLUMNS), summary
     styles = given_styles(source.references, size) if source.references else own_styles(out, leaves)

@@ -45,12 +45,14 @@ class Photo:
     folder_label: str
     split: str | None
     annotation: Annotation | None = None
+    lesions: Annotation | None = None
     set_aside: str = ""  # why its automatic mask may not be used
 
     @classmethod
     def with_mask(cls, path: Path, mask: Path) -> "Photo":
         """Pair one photo with a mask picture or an annotation."""
-        return cls(path, path.name, "", None, from_file(mask, path))
+        annotation = from_file(mask, path)
+        return cls(path, path.name, "", None, annotation, annotation if annotation.lesions else None)
 
     def reason(self, error: UserError) -> str:
         """Strip this photo's path from an error, for a list that already names it."""
@@ -72,6 +74,11 @@ class Photo:
             check_mask(mask, file, shape, self.path)
         return masks
 
+    def lesions_in(self, leaf: np.ndarray) -> np.ndarray | None:
+        """Return the part of a leaf's mask that the user has outlined as lesions, if there is any."""
+        found = self.lesions.lesion_mask(leaf.shape) & leaf if self.lesions else None
+        return found if found is not None and found.any() else None
+
 
 @dataclass(frozen=True)
 class Source:
@@ -91,7 +98,7 @@ class Source:
     def fingerprint(self) -> str:
         """Hash every photo, annotation and reference."""
         files = {photo.path for photo in self.photos} | {p for ps in self.references.values() for p in ps}
-        files |= {photo.annotation.file for photo in self.photos if photo.annotation}
+        files |= {x.file for photo in self.photos for x in (photo.annotation, photo.lesions) if x}
         return fingerprint(sorted(files), [photo.name for photo in self.photos])
 
 
@@ -122,7 +129,7 @@ def read_source(root: Path, masks: Sequence[Path] = (), *, annotated: bool = Tru
 
     taken = {file.name for file in photos}
     others = [file for file in files if file.name not in taken and not _is_reference(file)]
-    found = pair_annotations(photos, [*(x.files for x in given.values()), others] if annotated else [])
+    found, lesions = pair_annotations(photos, [*(x.files for x in given.values()), others] if annotated else [])
 
     spellings: dict[str, str] = {}
 
@@ -131,12 +138,12 @@ def read_source(root: Path, masks: Sequence[Path] = (), *, annotated: bool = Tru
         return spellings.setdefault(normalise_name(label).casefold(), normalise_name(label))
 
     found = {name: replace(x, labels=tuple(map(spelt, x.labels))) for name, x in sorted(found.items())}
-    listed = [Photo(x.path, x.name, spelt(x.label), x.split, found.get(x.name)) for x in photos]
+    listed = [Photo(x.path, x.name, spelt(x.label), x.split, found.get(x.name), lesions.get(x.name)) for x in photos]
     notes = [f"Passed over {listing.own_pictures} pictures that LeafBench wrote."] * bool(listing.own_pictures)
     notes += _classes_without_photos(others, photos)
     if annotated and (stores := list(chain(*(x.mask_stores for x in (*given.values(), listing))))):
         listed = with_stored_masks(listed, stores, notes, by_name=by_name)
-    used = {annotation.file for annotation in found.values()}
+    used = {annotation.file for annotation in (*found.values(), *lesions.values())}
     notes += [
         f"Nothing in {path} matches a photo."
         for path, x in given.items()

@@ -30,6 +30,7 @@ class SourceFile:
     among_masks: bool
     split: str | None
     label: str  # the class folders, joined by slashes; empty in a flat folder
+    among_lesions: bool = False  # in a `lesions/` folder that stands beside `masks/`
 
     @property
     def is_picture(self) -> bool:
@@ -62,22 +63,23 @@ def list_files(root: Path) -> Listing:
         if kind == "masks" and maskstore.RECORD in files:
             listing.mask_stores.append(store := MaskStore(here))
             in_stores |= store.own_files()
-        if kind == "images":  # what `generate` wrote: beside its photos lie pictures that are none
-            folders[:], files = [f for f in folders if f != "lesions"], [f for f in files if f != "contact-sheet.jpg"]
+        if kind == "images":
+            files = [f for f in files if f != "contact-sheet.jpg"]
         elif LEDGER in files:
             written |= {here / name for name in OutputFiles(here).ledger.items}
         folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX", "@eaDir")))
         parts = here.relative_to(root).parts
         words = [normalise_name(part).casefold() for part in parts]
         in_store = any(store.root != root and here.is_relative_to(store.root) for store in listing.mask_stores)
-        among_masks = in_store or any(word in _MASK_FOLDERS for word in words)
+        lesions = any(x == "lesions" and root.joinpath(*parts[:n], "masks").is_dir() for n, x in enumerate(words))
+        among_masks = lesions or in_store or any(word in _MASK_FOLDERS for word in words)
         split = next((_SPLITS[word] for word in words if word in _SPLITS), None)
-        reserved = _PHOTO_FOLDERS | _MASK_FOLDERS | _SPLITS.keys()
+        reserved = _PHOTO_FOLDERS | _MASK_FOLDERS | _SPLITS.keys() | ({"lesions"} if lesions else set())
         label = "/".join(normalise_name(x) for x, word in zip(parts, words, strict=True) if word not in reserved)
         for file in sorted(f for f in files if not f.startswith(".") and here / f not in in_stores):
             if not Path(file).suffix and not (here / file).exists():
                 raise UserError(f"{here / file} is a link to something that does not exist. Fix it, or remove it.")
-            listing.files.append(SourceFile(here / file, "/".join([*parts, file]), among_masks, split, label))
+            listing.files.append(SourceFile(here / file, "/".join([*parts, file]), among_masks, split, label, lesions))
         if len(listing.files) > MAX_FILES:
             raise UserError(f"{root} holds over the limit of {MAX_FILES:,} files. Name a smaller folder.")
     others = [file for file in listing.files if file.path not in written]

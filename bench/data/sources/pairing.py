@@ -14,14 +14,19 @@ from bench.errors import UserError
 from bench.names import normalise_name
 
 
-def pair_annotations(photos: list[SourceFile], folders: Iterable[list[SourceFile]]) -> dict[str, Annotation]:
-    """Map each photo's name to its annotation. Of several, the one in the earliest folder counts."""
-    index, found = _Index(photos), dict[str, Annotation]()
+def pair_annotations(
+    photos: list[SourceFile], folders: Iterable[list[SourceFile]]
+) -> tuple[dict[str, Annotation], dict[str, Annotation]]:
+    """Map each photo's name to the annotation of its leaves, and of its lesions. The earliest folder counts."""
+    index, leaves, lesions = _Index(photos), dict[str, Annotation](), dict[str, Annotation]()
     for files in folders:
         for file, annotation in _annotations(files, index):
             for photo in index.photos_of(file, annotation.photo_name):
-                found.setdefault(photo.name, annotation)
-    return found
+                if annotation.has_leaves:
+                    leaves.setdefault(photo.name, annotation)
+                if annotation.lesions:
+                    lesions.setdefault(photo.name, annotation)
+    return leaves, lesions
 
 
 def bare_stem(file: SourceFile) -> str:
@@ -84,8 +89,11 @@ def _annotations(files: list[SourceFile], index: _Index) -> Iterator[tuple[Sourc
             if not is_note:
                 yield file, annotations.from_yolo(file.path, class_names)
     for file in sorted((x for x in files if x.is_picture), key=lambda file: bare_stem(file) != file.path.stem):
-        is_eiseg = file.path.parent.name == "label"
-        yield file, (annotations.from_eiseg_labels if is_eiseg else annotations.from_picture)(file.path)
+        if file.among_lesions:
+            yield file, annotations.from_lesion_picture(file.path)
+        else:
+            is_eiseg = file.path.parent.name == "label"
+            yield file, (annotations.from_eiseg_labels if is_eiseg else annotations.from_picture)(file.path)
 
 
 def _yolo_names(files: list[SourceFile]) -> dict[int, str]:

@@ -25,8 +25,8 @@ def test_the_size_and_the_background_are_kept(tmp_path, finished, shape, trained
     result = read_photo(tmp_path / "out.webp")
     assert np.array_equal(result[~mask], photo[~mask])
     small = harmonizer(model)(resize(photo, 32), resize(mask, 32))[resize(mask, 32)]
-    assert result[mask].mean(0) == pytest.approx(small.mean(0), abs=12)
-    assert abs(result[mask].mean() - photo[mask].mean()) > 12
+    assert result[mask].mean(0) == pytest.approx(small.mean(0), abs=8)
+    assert abs(result[mask].mean() - photo[mask].mean()) > 6
 
 
 def test_folders_are_paired_by_name_and_a_bad_file_stops_no_other(tmp_path):

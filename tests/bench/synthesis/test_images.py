@@ -10,8 +10,8 @@ from bench.data.files.images import resize, to_bytes, to_lab, write_image
 from bench.generation.choice import harmonizer
 from bench.metrics.pixel import mse
 from bench.runs.probes import relit
-from bench.synthesis.lesions import find_lesions
-from bench.synthesis.warp import core, grown, warp_leaf
+from bench.synthesis.edges import core, grown
+from bench.synthesis.warp import warp_leaf
 from tests.helpers import ROOT, leaf
 
 seeds = st.integers(0, 200)
@@ -21,8 +21,7 @@ seeds = st.integers(0, 200)
 def test_a_paste_fills_the_outline_from_inside_the_donor_without_smears(seed, rice):
     donor, mask = leaf(seed, rice=rice).mask, grown(leaf(seed + 1, rice=rice).mask)
     places = np.dstack([*np.mgrid[:256, :256], 255 * donor]).astype(np.uint8)  # each pixel says where it is from
-    warped = warp_leaf(places, donor, np.zeros_like(places), mask)
-    assert not warped[~mask].any()
+    warped = warp_leaf(places, donor, mask)
     assert (warped[mask][:, 2] > 200).mean() > 0.995
     used = len(np.unique(warped[mask][:, :2], axis=0))
     assert used > 0.6 * min(core(donor).sum(), mask.sum())
@@ -54,22 +53,6 @@ def test_grafts_vary_and_take_the_hosts_shadow():
     assert max(shares) > 2 * min(shares) > 0
     lit, shaded = graft_lesions(donor, host), graft_lesions(donor, Specimen(host.photo // 2, host.mask))
     assert shaded.photo[lit.lesion_mask].mean() < 0.7 * lit.photo[lit.lesion_mask].mean()
-
-
-def test_veins_and_shadows_are_not_lesions():
-    for seed in range(10):
-        healthy = leaf(seed)
-        healthy.photo[:, 128:] //= 2
-        assert find_lesions(healthy.photo, healthy.mask).mask.sum() < 0.01 * healthy.mask.sum()
-        assert find_lesions(leaf(seed, diseased=True).photo, leaf(seed, diseased=True).mask).patches
-
-
-def test_a_mosaic_is_a_disease_of_the_whole_leaf():
-    mosaic = leaf(3)
-    mottle = cv2.resize(np.random.default_rng(0).normal(size=(24, 24)), (256, 256), interpolation=cv2.INTER_CUBIC) > 0.4
-    mosaic.photo[mottle] = to_bytes(mosaic.photo[mottle] * [1.8, 1.25, 1.0])
-    assert find_lesions(mosaic.photo, mosaic.mask).diffuse
-    assert not find_lesions(leaf(3, diseased=True).photo, leaf(3, diseased=True).mask).diffuse
 
 
 def test_a_harmonizer_that_repaints_the_leaf_does_not_pass():
