@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -13,14 +14,17 @@ from bench.seeds import pick
 from bench.synthesis.blend import blend
 from bench.synthesis.edges import EDGE_SIDE, core, grown
 from bench.synthesis.leaves import Donor
-from bench.synthesis.paste import suitable_donor
-from bench.synthesis.silhouette import Silhouette, in_frame, mirror_inside, working_copy
+from bench.synthesis.silhouette import Silhouette, in_frame, nearest_inside, working_copy
 from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
 from bench.synthesis.warp import interpolation
 
 POSES = 48  # tried for each image
-ZOOM = (0.8, 1.4)  # on the share of the frame's width that the donor had in its own photo
+ZOOM = (0.8, 1.6)  # on the share of the frame's width that the donor had in its own photo
 MAX_CUT = 0.04  # share of the outline that may show where the donor's own frame cut it off
+PIECES = 8  # of background, at most, that fill what mirroring cannot
+SHIFTS = np.array(
+    sorted(product(np.linspace(-0.75, 0.75, 11), repeat=2), key=lambda x: np.hypot(*x))
+)  # shares of the frame
 RIM = 4.0  # edge widths around the host's leaf that are replaced with it
 
 
@@ -38,8 +42,7 @@ class LeafCutout(Synthesizer):
     name, mode = "leaf-cutout", "cutout"
 
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
-        target = Silhouette.of(host.mask)
-        donor = suitable_donor(donors, target, rng)
+        donor, target = pick(donors, rng), Silhouette.of(host.mask)
         pose = _best_pose(donor.silhouette, target, rng)
         leaf, mask, lesion_mask = _moved(donor, pose, host, target)
         if not mask.any():
@@ -136,7 +139,7 @@ def _scaling(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _without_leaf(host: Specimen, covered: np.ndarray) -> np.ndarray:
-    """Fill the host's leaf, where the new one leaves it in view, with the mirror image of the background beside it."""
+    """Fill the host's leaf, where the new one leaves it in view, with the background beside it."""
     hole, result = grown(working_copy(host.mask, EDGE_SIDE), RIM), host.photo.copy()
     needed = hole & ~core(working_copy(covered, EDGE_SIDE), RIM)
     if hole.all() or not needed.any():
@@ -144,11 +147,41 @@ def _without_leaf(host: Specimen, covered: np.ndarray) -> np.ndarray:
     points, small = cv2.findNonZero(needed.view(np.uint8)).reshape(-1, 2), result
     if hole.shape != host.mask.shape:
         small = cv2.resize(host.photo, hole.shape[::-1])
-    x, y = np.rint(mirror_inside(points.astype(np.float32), ~hole)).astype(int).T
-    small[points[:, 1], points[:, 0]] = small[y, x]
+    sources, mirrored = _background_for(points, ~hole)
+    small[points[:, 1], points[:, 0]] = small[sources[:, 1], sources[:, 0]]
+    if not mirrored.all():  # out of focus, the pieces show no seams
+        x, y = points[~mirrored].T
+        small[y, x] = cv2.stackBlur(small, (max(hole.shape) // 24 * 2 + 1,) * 2)[y, x]
     if small is not result:
         size = host.mask.shape[::-1]
         cv2.copyTo(
             cv2.resize(small, size), cv2.resize(needed.view(np.uint8), size, interpolation=cv2.INTER_NEAREST), result
         )
     return result
+
+
+def _background_for(points: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find a background pixel for each of the points (n, 2): its mirror image in the hole's edge, if that is one.
+
+    The rest are copied in large pieces, each by the shift that serves the most, since repeating the edge would streak.
+    Also returns which were mirrored.
+    """
+    height, width = background.shape
+    padded = np.pad(background, 1)
+
+    def is_background(places: np.ndarray) -> np.ndarray:
+        return padded[(places[..., 1] + 1).clip(0, height + 1), (places[..., 0] + 1).clip(0, width + 1)]
+
+    edge = nearest_inside(background)(points)
+    mirrored = 2 * edge - points
+    found = is_background(mirrored)
+    sources, left = np.where(found[:, None], mirrored, edge), np.flatnonzero(~found)
+    shifts = np.rint(SHIFTS * [width, height]).astype(np.int32)
+    for _ in range(PIECES):
+        sample = points[left[:: max(1, len(left) // 64)]]
+        moved = points[left] + shifts[is_background(sample + shifts[:, None]).sum(1).argmax()]
+        served = is_background(moved)
+        sources[left[served]], left = moved[served], left[~served]
+        if not len(left):
+            break
+    return sources, found

@@ -20,9 +20,9 @@ from bench.synthesis.silhouette import working_copy
 from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
 
 MAX_LESIONS = 120
-MAX_COVER = 0.35  # share of the leaf
+MIN_COVER, MAX_COVER = 0.035, 0.35  # shares of the leaf. With less, a graft looks like a healthy leaf's blemishes
 VISIBLE = 8.0  # colour difference, ΔE
-MIN_VISIBLE_SHARE = 0.002  # of the leaf
+MIN_VISIBLE_SHARE = 0.008  # of the leaf
 MIN_HUE_SLOPE = 0.2  # b over a: any bluer, and a pinkish-brown lesion looks purple
 NOT_TISSUE = (2.0, 6.0)  # Lab a
 TISSUE_RANGE = 8.0  # in Lab a and b
@@ -81,7 +81,10 @@ def _scatter(lesions: Lesions, depth: np.ndarray, size_ratio: float, rng: np.ran
     layer = np.zeros((*depth.shape, 4), np.float32)
     if not len(places) or not lesions.patches:
         return layer
-    count = int(np.clip(len(lesions.patches) * rng.lognormal(0.3, 0.8), 3, MAX_LESIONS))
+    enough = MIN_COVER * lesions.unit**2 / np.mean([cv2.sumElems(patch)[0] + 1e-3 for patch in lesions.patches])
+    count = int(
+        np.clip(max(len(lesions.patches) * rng.lognormal(0.3, 0.8), enough * rng.uniform(1, 2)), 3, MAX_LESIONS)
+    )
     nearness = np.exp(-np.square(places - rng.choice(places)).sum(1) / (area * rng.uniform(0.15, 1.5))) + 1e-9
     centres = places[rng.choice(len(places), count, p=nearness / nearness.sum())]
     # A leaf that fills more of its photo is partly a nearer one and partly a larger one: lesions follow only the first.

@@ -12,13 +12,14 @@ from bench.synthesis.leaves import Donor, TrainingLeaves
 from bench.synthesis.paste import LeafPaste
 from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
 
+LESION_SHARE = 0.75
+
 
 class AutoMix(Synthesizer):
     """The default of `generate`."""
 
     name, mode = "auto-mix", "auto"
     whole_leaf: ClassVar[type[Synthesizer]] = LeafCutout
-    lesion_share: ClassVar[float] = 0.5
 
     def fit(self, leaves: TrainingLeaves) -> None:
         super().fit(leaves)
@@ -30,10 +31,10 @@ class AutoMix(Synthesizer):
         )
 
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
-        grafts = self.grafts and rng.random() < self.lesion_share and any(donor.lesions.patches for donor in donors)
+        grafts = self.grafts and rng.random() < LESION_SHARE and any(donor.lesions.patches for donor in donors)
         return (self.lesion if grafts else self.whole).synthesize(host, donors, rng)
 
 
 class Mix(AutoMix):
     name = mode = "mix"
-    whole_leaf, lesion_share = LeafPaste, 0.75
+    whole_leaf = LeafPaste

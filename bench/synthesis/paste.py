@@ -26,12 +26,9 @@ class LeafPaste(Synthesizer):
     name = "leaf"
 
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
-        donor = suitable_donor(donors, Silhouette.of(host.mask), rng)
+        target = Silhouette.of(host.mask)
+        donor = max((pick(donors, rng) for _ in range(CANDIDATES)), key=lambda x: x.silhouette.likeness(target))
         return paste(donor, host, self.network, bool(rng.integers(2)), rng)
-
-
-def suitable_donor(donors: Sequence[Donor], host: Silhouette, rng: np.random.Generator) -> Donor:
-    return max((pick(donors, rng) for _ in range(CANDIDATES)), key=lambda donor: donor.silhouette.likeness(host))
 
 
 def raw_paste(leaves: TrainingLeaves) -> Synthesizer:

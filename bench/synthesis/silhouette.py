@@ -1,5 +1,6 @@
 """The geometry of a leaf's mask, worked out on a small copy. Points are complex numbers x + iy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -63,17 +64,8 @@ def match_outlines(host: np.ndarray, donor: np.ndarray, mirror: bool | None = No
     return np.roll(points, -overlap.argmax()), float(likeness)
 
 
-def mirror_inside(field: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Reflect the positions (..., 2) that fall outside the mask back in. Clamping them to its edge would smear it."""
+def nearest_inside(mask: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from pixels (n, 2), as x and y, to the mask's nearest ones."""
     _, labels = cv2.distanceTransformWithLabels((~mask).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
-    inside = cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2).astype(np.float32)
-    flat, last = field.reshape(-1, 2), np.array(mask.shape[::-1], np.float32) - 1
-    astray = np.arange(len(flat))
-    for reach in 2, 2, 1:  # mirror twice, then clamp what a thin region still has not caught
-        pixel = np.rint(flat[astray])
-        x, y = pixel.clip(0, last).astype(int).T
-        nearest = inside[labels[y, x] - 1]
-        outside = (nearest[:, 0] != pixel[:, 0]) | (nearest[:, 1] != pixel[:, 1])
-        astray = astray[outside]
-        flat[astray] += reach * (nearest[outside] - flat[astray])
-    return field
+    inside, (height, width) = cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2), mask.shape
+    return lambda pixels: inside[labels[pixels[:, 1].clip(0, height - 1), pixels[:, 0].clip(0, width - 1)] - 1]

@@ -7,7 +7,7 @@ from scipy.interpolate import RBFInterpolator
 from bench.data.files.images import fit
 from bench.data.files.masks import bounds
 from bench.synthesis.edges import core
-from bench.synthesis.silhouette import OUTLINE_POINTS, match_outlines, mirror_inside, outline, working_copy
+from bench.synthesis.silhouette import OUTLINE_POINTS, match_outlines, nearest_inside, outline, working_copy
 
 GRID = 24
 STIFFNESS = 0.02  # of the spline: a notch in either outline should not drag the texture
@@ -36,7 +36,9 @@ def warp_leaf(
     there, _ = match_outlines(here, outline(small_source), mirror)
     steps = np.arange(OUTLINE_POINTS)
     there = np.interp(steps + turn * OUTLINE_POINTS, steps, there, period=OUTLINE_POINTS)
-    field = mirror_inside(_spline(here, there.mean() + (there - there.mean()) / zoom, small_target.shape), small_source)
+    field = _mirror_inside(
+        _spline(here, there.mean() + (there - there.mean()) / zoom, small_target.shape), small_source
+    )
     field = (field + 0.5) * np.divide(source.shape[1::-1], small_source.shape[::-1], dtype=np.float32) - 0.5
     field = cv2.resize(field, target_mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
     result = np.zeros((*mask.shape, donor.shape[2]), np.uint8)
@@ -61,6 +63,19 @@ def _spline(here: np.ndarray, there: np.ndarray, shape: tuple[int, ...]) -> np.n
     step_y, step_x = GRID / shape[0], GRID / shape[1]
     to_grid = np.array([[step_x, 0, step_x / 2 + 0.5], [0, step_y, step_y / 2 + 0.5]])
     return cv2.warpAffine(padded, to_grid, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _mirror_inside(field: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Reflect the positions that fall outside the leaf back in. Clamping them to its edge would smear it."""
+    flat, nearest_of = field.reshape(-1, 2), nearest_inside(mask)
+    astray = np.arange(len(flat))
+    for reach in 2, 2, 1:  # mirror twice, then clamp what a thin leaf still has not caught
+        pixel = np.rint(flat[astray]).astype(np.int32)
+        nearest = nearest_of(pixel)
+        outside = (nearest[:, 0] != pixel[:, 0]) | (nearest[:, 1] != pixel[:, 1])
+        astray = astray[outside]
+        flat[astray] += reach * (nearest[outside] - flat[astray])
+    return field
 
 
 def _pairs(points: np.ndarray) -> np.ndarray:

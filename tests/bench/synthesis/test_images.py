@@ -110,7 +110,10 @@ def test_the_documented_python_calls_run(tmp_path, monkeypatch):
     write_image(tmp_path / "diseased.jpg", leaf(1, diseased=True).photo)
     write_image(tmp_path / "healthy.jpg", leaf(2).photo)
     write_image(tmp_path / "healthy-mask.png", leaf(2).mask)
-    exec((ROOT / "docs/generating.md").read_text().split("```python\n")[1].split("```")[0], names := {})
+    exec(
+        (ROOT / "docs/generating.md").read_text().split("## In Python")[1].split("```python\n")[1].split("```")[0],
+        names := {},
+    )
     assert names["made"].survived
     assert names["made"].lesion_mask.any()
     assert all(hasattr(bench, name) for name in bench.__all__)
