@@ -77,7 +77,7 @@ def get_method(spec: MethodSpec) -> type[Method]:
         return _checked(spec)
     if is_class_path(spec):
         return _import(spec)
-    if (name := spec.lower()) not in all_methods():
+    if (name := spec if spec in all_methods() else spec.lower()) not in all_methods():
         hint = "Name a class of your own as in mine.py:MyMethod."
         raise UserError(f"There is no model named {spec!r}. {suggestion(name, all_methods())} {hint}")
     return all_methods()[name]

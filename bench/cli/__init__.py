@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 
 import typer
@@ -21,6 +22,8 @@ def set_up(context: typer.Context) -> None:
     """Compare, judge and use methods that generate plant-disease images."""
     if context.invoked_subcommand not in ("prepare", "report", "study"):  # those run no network
         keep_freed_memory()
+    if context.invoked_subcommand in ("app", "generate"):  # so that uploads are removed, and indexes written
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -203,5 +202,4 @@ def app(
     """Open the app: leaderboards, side-by-side viewer, generator, blind test and mask review."""
     from bench.ui.serve import serve
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cache, with its uploads, is removed
     serve(run, study=study, masks=masks, methods=methods or (), host=host, port=port, share=share, code=access_code)

@@ -77,7 +77,8 @@ def utility(
         )
         describe(prepared)
         require_same_photos(out, prepared)
-        _require_enough_photos(prepared, ks[-1], split)
+        _require_enough_photos(prepared, split)
+        ks = _possible(ks, prepared)
         _archive_earlier_format(out)
         keep_settings(out, RECORD, {"data_hash": prepared.hash, "generator_steps": generator_steps})
 
@@ -133,7 +134,7 @@ def _keep_if_best(out: Path, trial: Trial, trainer: Trainer) -> None:
         trainer.model.save(out / BEST, asdict(trial.setting) | facts)
 
 
-def _require_enough_photos(data: PreparedSet, k: int, split: str) -> None:
+def _require_enough_photos(data: PreparedSet, split: str) -> None:
     if len(data.labels) < 2:
         raise UserError(f"A classifier needs two classes, and there is only {data.labels[0]}.")
     for label in data.labels:
@@ -141,8 +142,17 @@ def _require_enough_photos(data: PreparedSet, k: int, split: str) -> None:
             raise UserError(
                 f"{label} has {count} {split} photos, too few to show anything. Each class needs {MIN_TEST_PHOTOS}."
             )
-        if (count := len(data.photos("train", label))) < (1 if is_healthy(label) else k):
-            raise UserError(f"{label} has {count} training photos, so K cannot be {k}. Lower -k.")
+        if not data.photos("train", label):
+            raise UserError(f"{label} has no training photos.")
+
+
+def _possible(ks: list[int], data: PreparedSet) -> list[int]:
+    """Lower each K to what every disease has, so that the tables state the K that was trained on."""
+    sizes = [(len(data.photos("train", label)), label) for label in data.labels if not is_healthy(label)]
+    most, label = min(sizes, default=(ks[-1], ""))
+    if ks[-1] > most:
+        say(f"{label} has only {most} training photos, so K is {most}, not {ks[-1]}.", "yellow")
+    return sorted({min(k, most) for k in ks})
 
 
 def _archive_earlier_format(out: Path) -> None:

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from bench.console import track
 from bench.data.files.images import read_photo, resize
 from bench.data.prepared.dataset import Leaf, PreparedSet
-from bench.device import to_device
+from bench.device import preserved_rng, to_device
 from bench.downstream.classifier import GENERATED_SHARE, Classifier, Pool, fine_tune
 from bench.journal import Journal
 from bench.parallel import chunked, parallel_map
@@ -79,6 +79,7 @@ class Trainer:
     def _fresh_model(self) -> Classifier:
         return to_device(Classifier(self.setting.network, self.data.labels, self.setting.size), self.device)
 
+    @preserved_rng()
     def __call__(self, real: Sequence[Leaf], generated: Sequence[Pool], seed: int) -> dict[str, list[int]]:
         """Train on the real photos and each class's generated images, and predict the held-out photos."""
         classes = [[leaf for leaf in real if leaf.label == label] for label in self.data.labels]

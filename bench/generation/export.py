@@ -5,8 +5,8 @@ The training images are at its root. `val/` and `test/` have the same layout.
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,7 +17,7 @@ import yaml
 
 from bench.data.files.images import write_image
 from bench.files import remove_partial_files, write_text
-from bench.generation.labels import Categories, leaf_instance, lesion_instances
+from bench.generation.labels import Categories, Instance, leaf_instance, lesion_instances
 from bench.journal import Journal
 from bench.outputs import OutputFiles
 from bench.tables import write_csv
@@ -89,21 +89,33 @@ class DataSetFolder:
         return Item(image=f"images/{self.class_folders[label]}/{name}{self.suffix}", label=label, split=split)
 
     def is_done(self, item: Item) -> bool:
+        """Tell whether the image is whole with its labels, or has been deleted by the user."""
+        image, *others = self._files(item)
+        return self._was_finished(item) and (not image.exists() or all(map(Path.exists, others)))
+
+    def _was_finished(self, item: Item) -> bool:
         return bool(self.journal.items.get(item.key, {}).get("shapes"))
 
+    def _files(self, item: Item) -> list[Path]:
+        return [self.root / SPLITS[item.split] / name for name in (item.image, *map(item.beside, _BESIDE))]
+
     def add(self, item: Item, photo: np.ndarray, leaves: Sequence[LabelledLeaf]) -> None:
-        """Write an image's files. It is noted first, so that half of them can be cleared away after a kill."""
-        folder, instances = self.root / SPLITS[item.split], []
-        self.journal.add({"key": item.key, **asdict(item)})
+        """Write the image's missing files. It is noted first, so that half of them can be cleared away after a kill."""
+        if not self._was_finished(item):
+            self.journal.add({"key": item.key, **vars(item)})
+        instances = []
         for label, mask, lesions in leaves:
             instances.append(leaf_instance(self.categories.classes.index(label), mask))
             if label in self.categories.diseases:
                 instances += lesion_instances(self.categories.of_lesion(label), lesions)
-        write_image(folder / item.beside("masks"), reduce(np.logical_or, (leaf[1] for leaf in leaves)))
-        write_image(folder / item.beside("lesions"), reduce(np.logical_or, (leaf[2] for leaf in leaves)))
-        write_text(folder / item.beside("labels"), "".join(x.yolo_outline(photo.shape) for x in instances))
-        write_text(folder / item.beside("boxes"), "".join(x.yolo_box(photo.shape) for x in instances))
-        write_image(folder / item.image, photo)
+        masks = [reduce(np.logical_or, (leaf[part] for leaf in leaves)) for part in (1, 2)]
+        lines = [
+            "".join(line(x, photo.shape) for x in instances) for line in (Instance.yolo_outline, Instance.yolo_box)
+        ]
+        writers: list[Callable[[Path, Any], None]] = [write_image] * 3 + [write_text] * 2
+        for path, write, content in zip(self._files(item), writers, [photo, *masks, *lines], strict=True):
+            if not path.exists():
+                write(path, content)
         marked = {"model_labelled": item.lesion_labels == MODEL_LABELLED}
         shapes = [x.coco() | (marked if x.mask is None else {}) for x in instances]
         self.journal.add({"key": item.key, **vars(replace(item, shapes=shapes))})
@@ -116,13 +128,13 @@ class DataSetFolder:
 
     def checksums(self) -> set[int]:
         """Return those of every image that was made, whether or not the user has kept it."""
-        return {item.checksum for item in self._noted() if item.shapes}
+        return {item.checksum for item in self._noted() if self.is_done(item)}
 
     def _remove_leftovers(self) -> None:
         """Remove the files of images that are half written, or that the user has deleted."""
         for item in (item for item in self._noted() if not item.shapes or not (self.root / item.key).exists()):
-            for name in item.image, *map(item.beside, _BESIDE):
-                (path := self.root / SPLITS[item.split] / name).unlink(missing_ok=True)
+            for path in self._files(item):
+                path.unlink(missing_ok=True)
                 if not item.shapes:
                     remove_partial_files(path.parent)
 

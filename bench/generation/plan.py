@@ -90,7 +90,7 @@ class Plan:
         smaller one's tasks.
         """
         sizes = sorted((0 if balanced else len(self.diseases[label].diseased), label) for label in self.synthesizers)
-        hosts = {label: x.leaves.host_label for label, x in self.synthesizers.items() if x.needs_donors}
+        hosts = {label: x.leaves.host_label for label, x in self.synthesizers.items() if x.makes_controls}
         siblings, made, tasks = Counter(hosts.values()), Counter[str](), []
         for number in range(1, count + 1):
             size, label = sizes[0]

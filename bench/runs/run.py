@@ -13,7 +13,7 @@ from bench.device import pick_device, preserved_rng
 from bench.errors import UserError
 from bench.metrics.features import Inception, network_name
 from bench.models.method import Method
-from bench.models.pretrained import INCEPTION, VGG, fetch
+from bench.models.pretrained import DINO, INCEPTION, VGG, fetch
 from bench.outputs import output_folder
 from bench.registry import MethodSpec, all_methods, get_method
 from bench.report.build import Report, report
@@ -150,4 +150,5 @@ def _with_budget(preset: Profile, **amounts: float | None) -> Profile:
 def _fetch_scorers(inception: Inception) -> None:
     """Fetch before training, so that missing weights do not end a run hours later."""
     fetch(VGG)
+    fetch(DINO)
     _ = inception.net

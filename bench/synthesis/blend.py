@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bench.data.files.images import fit, to_bytes
+from bench.data.files.images import fit, subsample, to_bytes
 from bench.data.files.masks import bounds
 from bench.metrics.pixel import symptoms_kept
 from bench.synthesis.edges import core, feather
@@ -27,10 +27,8 @@ def blend(
     """Put the pixels of `leaf` under `mask` into `background`, which is changed. `rng` varies the leaf's light."""
     box, pasted = bounds(mask), cv2.copyTo(leaf, mask.view(np.uint8), background.copy())
     harmonized = harmonizer(pasted, mask) if harmonizer else pasted
-    stride = max(1, max(mask[box].shape) // (3 * MEASURED_SIDE))
-    before, after, small = (
-        fit(np.ascontiguousarray(x[box][::stride, ::stride]), MEASURED_SIDE) for x in (pasted, harmonized, mask)
-    )
+    stride = max(mask[box].shape) // (3 * MEASURED_SIDE)
+    before, after, small = (fit(subsample(x[box], stride), MEASURED_SIDE) for x in (pasted, harmonized, mask))
     kept, turn = symptoms_kept(before, after, core(small) if small.any() else ~small)
     if rng:
         cv2.LUT(harmonized[box], _random_light(rng), harmonized[box])

@@ -40,6 +40,7 @@ class Pose:
 
 class LeafCutout(Synthesizer):
     name, mode = "leaf-cutout", "cutout"
+    makes_controls = True
 
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
         donor, target = pick(donors, rng), Silhouette.of(host.mask)
@@ -55,7 +56,7 @@ class CopyPaste(Synthesizer):
     """The plain baseline: the cut-out leaf, turned and scaled at random, over the host's inpainted leaf."""
 
     name = "copy-paste"
-    uses_network = False
+    uses_network, makes_controls = False, True
 
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
         donor, target = pick(donors, rng), Silhouette.of(host.mask)
@@ -112,11 +113,13 @@ def _moved(donor: Donor, pose: Pose, host: Specimen, target: Silhouette) -> tupl
     between = np.array([[a.real, -sign * a.imag, pose.shift.real], [a.imag, sign * a.real, pose.shift.imag], [0, 0, 1]])
     matrix = _scaling(target.mask, host.mask) @ between @ _scaling(leaf.mask, donor.silhouette.mask)
 
-    def warp(picture: np.ndarray, to_leaf: np.ndarray, flags: int, border: int) -> np.ndarray:
-        return cv2.warpAffine(picture, (matrix @ to_leaf)[:2], host.mask.shape[::-1], flags=flags, borderMode=border)
-
     def warp_mask(mask: np.ndarray, to_leaf: np.ndarray) -> np.ndarray:
-        return warp(mask.view(np.uint8) * np.uint8(255), to_leaf, cv2.INTER_LINEAR, cv2.BORDER_CONSTANT) > 127
+        """Warp to a smaller frame and enlarge that, which for a large host is several times as fast."""
+        stride = max(1, max(host.mask.shape) // (2 * EDGE_SIDE))
+        frame = host.mask[::stride, ::stride]
+        to_frame = _scaling(host.mask, frame) @ matrix @ to_leaf
+        levels = cv2.warpAffine(mask.view(np.uint8) * np.uint8(255), to_frame[:2], frame.shape[::-1])
+        return cv2.resize(levels, host.mask.shape[::-1]) > 127
 
     scale, photo = np.sqrt(abs(np.linalg.det(matrix))), leaf.photo
     if scale < 0.75:  # sampling alone would alias
@@ -125,11 +128,9 @@ def _moved(donor: Donor, pose: Pose, host: Specimen, target: Silhouette) -> tupl
     mask = warp_mask(inner, _scaling(inner, leaf.mask))
     to_box = np.array([[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
     lesion_mask = warp_mask(donor.lesions.region, to_box @ _scaling(donor.lesions.region, leaf.mask[rows, columns]))
-    return (
-        warp(photo, _scaling(photo, leaf.mask), interpolation(host.mask), cv2.BORDER_REFLECT),
-        mask,
-        lesion_mask & mask,
-    )
+    to_host, size = (matrix @ _scaling(photo, leaf.mask))[:2], host.mask.shape[::-1]
+    photo = cv2.warpAffine(photo, to_host, size, flags=interpolation(host.mask), borderMode=cv2.BORDER_REFLECT)
+    return photo, mask, lesion_mask & mask
 
 
 def _scaling(source: np.ndarray, target: np.ndarray) -> np.ndarray:

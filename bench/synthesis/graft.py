@@ -5,9 +5,11 @@ veins show through it, and the donor's stay behind.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 
 from bench.data.files.images import to_bytes, to_lab
 from bench.data.files.masks import bounds, depth_inside
@@ -61,7 +63,6 @@ def graft(
     shade = ((before[:, 0] + 16) / (green[0] + 16)).clip(0.3, 1.15)
     colour = colour * (vividness * rng.uniform(0.75, 1.2) * shade)[:, None] + rng.normal(0, TINT, 2)
     colour[:, 1] = np.maximum(colour[:, 1], MIN_HUE_SLOPE * colour[:, 0].clip(0) + 1)
-
     colour += like_tissue * (relative - colour)
 
     lightness = ((before[:, 0] + 16) * np.exp(ratio * rng.uniform(0.7, 1.4)) - 16).clip(0, 97)
@@ -81,17 +82,16 @@ def _scatter(lesions: Lesions, depth: np.ndarray, size_ratio: float, rng: np.ran
     layer = np.zeros((*depth.shape, 4), np.float32)
     if not len(places) or not lesions.patches:
         return layer
-    enough = MIN_COVER * lesions.unit**2 / np.mean([cv2.sumElems(patch)[0] + 1e-3 for patch in lesions.patches])
-    count = int(
-        np.clip(max(len(lesions.patches) * rng.lognormal(0.3, 0.8), enough * rng.uniform(1, 2)), 3, MAX_LESIONS)
-    )
+    areas = np.array([cv2.sumElems(patch)[0] + 1e-3 for patch in lesions.patches])
+    like_donor, enough = len(areas) * rng.lognormal(0.3, 0.8), MIN_COVER * lesions.unit**2 / areas.mean()
+    count = int(np.clip(max(like_donor, enough * rng.uniform(1, 2)), 3, MAX_LESIONS))
     nearness = np.exp(-np.square(places - rng.choice(places)).sum(1) / (area * rng.uniform(0.15, 1.5))) + 1e-9
     centres = places[rng.choice(len(places), count, p=nearness / nearness.sum())]
     # A leaf that fills more of its photo is partly a nearer one and partly a larger one: lesions follow only the first.
     scale = np.sqrt(area) / lesions.unit * size_ratio**0.15
     scales = scale * rng.uniform(0.7, 1.2) * rng.uniform(0.8, 1.2, count)
-    appeal = np.array([cv2.sumElems(patch)[0] + 1e-3 for patch in lesions.patches]) ** 0.25  # specks are mostly noise
-    picks = rng.choice(len(appeal), count, p=appeal / appeal.sum())
+    weights = areas**0.25  # specks are mostly noise
+    picks = rng.choice(len(weights), count, p=weights / weights.sum())
     angles = rng.uniform(0, 360, count)
     if axis is not None and lesions.axis is not None:  # on a blade, lesions run along the veins
         angles[:] = lesions.axis - axis + 180 * rng.integers(2, size=count)
@@ -129,26 +129,25 @@ def graft_image(donor: Donor, host: Specimen, rng: np.random.Generator) -> Synth
         mask = working_copy(host.mask, MAX_SIDE)
         small = cv2.resize(host.photo, mask.shape[::-1])
         changed, visible = graft(donor.lesions, size_ratio, small, mask, rng)
-        photo, visible = (
-            _add_change(host, changed.astype(np.int16) - small),
-            enlarged(visible, host.mask.shape) & host.mask,
-        )
+        photo = _add_change(host, changed.astype(np.int16) - small)
+        visible = enlarged(visible, host.mask.shape) & host.mask
     share = float(np.count_nonzero(visible) / area)
+    image = SyntheticImage(photo, host.mask, visible, LesionGraft.mode, donor=donor.source)
     if donor.is_control:
-        return SyntheticImage(
-            photo, host.mask, np.zeros_like(visible), LesionGraft.mode, bool(donor.lesions.patches), donor=donor.source
-        )
-    return SyntheticImage(
-        photo, host.mask, visible, LesionGraft.mode, share >= MIN_VISIBLE_SHARE, {"lesion_share": share}, donor.source
-    )
+        return replace(image, lesion_mask=np.zeros_like(visible), survived=bool(donor.lesions.patches))
+    return replace(image, survived=share >= MIN_VISIBLE_SHARE, measures={"lesion_share": share})
 
 
 def _add_change(host: Specimen, change: np.ndarray) -> np.ndarray:
-    """Add a small picture of signed changes, enlarged, to the host's leaf."""
-    photo, box = host.photo.copy(), bounds(host.mask)
-    cv2.add(
-        photo[box], cv2.resize(change, host.mask.shape[::-1])[box], photo[box], host.mask[box].view(np.uint8), cv2.CV_8U
-    )
+    """Add a small picture of signed changes, enlarged, to the host's leaf. Only the changed regions are enlarged."""
+    photo, scale = host.photo.copy(), np.divide(host.mask.shape, change.shape[:2])
+    _, regions = cv2.connectedComponents(cv2.dilate(change.any(2).view(np.uint8), np.ones((3, 3))))
+    for number, box in enumerate(find_objects(regions), 1):
+        target = tuple(
+            slice(round(x.start * factor), round(x.stop * factor)) for x, factor in zip(box, scale, strict=True)
+        )
+        own = cv2.resize(change[box] * (regions[box] == number)[..., None], photo[target].shape[1::-1])
+        cv2.add(photo[target], own, photo[target], host.mask[target].view(np.uint8), cv2.CV_8U)
     return photo
 
 
@@ -167,7 +166,7 @@ def why_not_graft(leaves: TrainingLeaves) -> str:
 
 class LesionGraft(Synthesizer):
     name, mode = "lesion-graft", "lesion"
-    needs_healthy, uses_network = True, False
+    needs_healthy, uses_network, makes_controls = True, False, True
 
     @classmethod
     def obstacle(cls, leaves: TrainingLeaves) -> str:

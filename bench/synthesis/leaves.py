@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from bench.console import track
-from bench.data.files.images import fit
+from bench.data.files.images import fit, subsample
 from bench.data.files.masks import bounds
 from bench.data.prepared.dataset import Leaf
 from bench.data.specimen import Specimen
@@ -27,6 +27,7 @@ HEALTHY_PERCENTILE = 90  # of the healthy leaves' scores, which a donor's must p
 MIN_AUC = 0.7  # of donors against healthy leaves; below it, only a donor far above all of those passes
 HUE_MARGIN = 4.0  # degrees
 ANOMALY_MARGIN = 1.05  # over the most anomalous healthy leaf
+MIN_UNUSUAL = 0.3  # share of the leaves
 MIN_PROMINENCE = 0.5  # of lesions that are where the disease is
 MIN_SHARE = 0.03  # of the leaf; less prominent lesions that cover less than this are incidental
 CONTROLS = 40
@@ -58,10 +59,10 @@ class Donor(LazyLeaf):
 def cropped(leaf: Specimen) -> Specimen:
     """Crop to the leaf's bounding box, and shrink a large one."""
     box = bounds(leaf.mask)
-    stride = max(1, max(leaf.mask[box].shape) // (2 * MAX_SIDE))
+    stride = max(leaf.mask[box].shape) // (2 * MAX_SIDE)
 
     def crop(picture: np.ndarray) -> np.ndarray:
-        return fit(np.ascontiguousarray(picture[box][::stride, ::stride]), MAX_SIDE)
+        return fit(subsample(picture[box], stride), MAX_SIDE)
 
     mask, outlined = crop(leaf.mask), None if leaf.lesion_mask is None else crop(leaf.lesion_mask)
     return Specimen(crop(leaf.photo), mask if mask.any() else ~mask, leaf.source, outlined)
@@ -90,9 +91,8 @@ class TrainingLeaves:
     def evidence(self) -> Evidence | None:
         if len(self.healthy) < MIN_HEALTHY:
             return None
-        return Evidence(
-            _sample(self.diseased, DISEASED_REFERENCES), _sample(self.healthy, HEALTHY_REFERENCES), self.device
-        )
+        references = _sample(self.diseased, DISEASED_REFERENCES), _sample(self.healthy, HEALTHY_REFERENCES)
+        return Evidence(*references, self.device)
 
     @cached_property
     def _healthy_colours(self) -> list[LeafColours]:
@@ -151,12 +151,17 @@ class TrainingLeaves:
         min_score = np.percentile(healthy, HEALTHY_PERCENTILE) if differs else 1.5 * healthy.max()
         min_anomaly = ANOMALY_MARGIN * max(x.anomaly for x in self.evidence.of_healthy)
         max_hue = min(hue(leaf.green) for leaf in self._healthy_colours) - HUE_MARGIN  # DINOv2 sees little colour
+        unusual = [
+            x
+            for x in self.examined
+            if hue(x.lesions.green) < max_hue or (x.evidence and x.evidence.anomaly > min_anomaly)
+        ]
+        if not differs and len(unusual) < MIN_UNUSUAL * len(self.examined):  # as many as among any healthy leaves
+            unusual = []
         return [
             x
             for x in self.examined
-            if x.lesions.outlined
-            or hue(x.lesions.green) < max_hue
-            or (x.evidence and (x.evidence.score > min_score or x.evidence.anomaly > min_anomaly))
+            if x.lesions.outlined or x in unusual or (x.evidence and x.evidence.score > min_score)
         ]
 
     @cached_property
@@ -165,15 +170,11 @@ class TrainingLeaves:
 
         def control(pair: tuple[LazyLeaf, Donor]) -> Donor:
             leaf, donor = pair
-            return Donor(
-                leaf.source, leaf.read, sham_lesions(LeafColours(cropped(leaf.read())), donor.lesions), is_control=True
-            )
+            sham = sham_lesions(LeafColours(cropped(leaf.read())), donor.lesions)
+            return Donor(leaf.source, leaf.read, sham, is_control=True)
 
-        return list(
-            parallel_map(
-                control, zip(_shuffled(self.healthy, self.label)[:CONTROLS], cycle(self.donors or self.examined))
-            )
-        )
+        pairs = zip(_shuffled(self.healthy, self.label)[:CONTROLS], cycle(self.donors or self.examined))
+        return list(parallel_map(control, pairs))
 
 
 def _shuffled(leaves: Sequence[LazyLeaf], *seed: object) -> list[LazyLeaf]:

@@ -19,6 +19,7 @@ class AutoMix(Synthesizer):
     """The default of `generate`."""
 
     name, mode = "auto-mix", "auto"
+    makes_controls = True
     whole_leaf: ClassVar[type[Synthesizer]] = LeafCutout
 
     def fit(self, leaves: TrainingLeaves) -> None:

@@ -24,6 +24,7 @@ MAX_ZOOM = 1.15
 
 class LeafPaste(Synthesizer):
     name = "leaf"
+    makes_controls = True
 
     def synthesize(self, host: Specimen, donors: Sequence[Donor], rng: np.random.Generator) -> SyntheticImage:
         target = Silhouette.of(host.mask)

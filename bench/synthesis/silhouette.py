@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from bench.data.files.images import fit
+from bench.data.files.images import fit, subsample
 
 OUTLINE_POINTS = 64
 WORKING_SIDE = 256
@@ -33,8 +33,7 @@ class Silhouette:
 
 
 def working_copy(mask: np.ndarray, side: int = WORKING_SIDE) -> np.ndarray:
-    stride = max(1, max(mask.shape) // (2 * side))
-    small = fit(np.ascontiguousarray(mask[::stride, ::stride]), side)
+    small = fit(subsample(mask, max(mask.shape) // (2 * side)), side)
     return small if small.any() else np.ones_like(small)
 
 

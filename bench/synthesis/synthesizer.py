@@ -43,6 +43,7 @@ class Synthesizer(Method):
     needs_healthy: ClassVar[bool] = False  # it cannot do with diseased hosts
     needs_donors: ClassVar[bool] = True
     uses_network: ClassVar[bool] = True
+    makes_controls: ClassVar[bool] = False  # given healthy donors, it makes healthy images
 
     def __init__(self, scale: Scale, network: Predictor | None = None) -> None:
         super().__init__(scale)

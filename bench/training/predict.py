@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 
-from bench.data.files.images import resize
+from bench.data.files.images import resize, subsample
 from bench.data.specimen import Picture, photo_and_mask
 from bench.device import freeze, in_layout_of, mixed_precision, to_input, to_photos
 from bench.errors import DivergedError
@@ -50,8 +50,8 @@ class Predictor:
 
     def _through_small_copy(self, photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
         size = WORKING_SIDE if self.method.any_size else self.method.scale.size
-        stride = max(1, min(mask.shape) // (2 * size))  # four samples a pixel are plenty, and far cheaper than all
-        small, small_mask = (resize(np.ascontiguousarray(x[::stride, ::stride]), size) for x in (photo, mask))
+        stride = min(mask.shape) // (2 * size)  # four samples a pixel are plenty, and far cheaper than all
+        small, small_mask = (resize(subsample(x, stride), size) for x in (photo, mask))
         if not small_mask.any():  # the leaf is thinner than a pixel here
             small_mask[tuple(np.argwhere(mask).T * size // np.array(mask.shape)[:, None])] = True
         output = self._forward(small[None], small_mask[None])[0]

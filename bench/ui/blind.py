@@ -11,6 +11,7 @@ import gradio as gr
 
 from bench.data.prepared.dataset import SYNTHETIC_NOTE
 from bench.names import slug
+from bench.outputs import folder_kind
 from bench.report.page import board
 from bench.runfolder import LOCAL_RUNS, Run
 from bench.study.store import RECORD, Study
@@ -24,7 +25,7 @@ def _studies(run: Run | None) -> dict[str, Path]:
     """Find the studies in the run, beside it, among the local results and in the working folder."""
     places = [*([run.root / "studies", run.root.parent] if run else []), LOCAL_RUNS, Path()]
     found = {record.parent.resolve(): record.parent for place in places for record in sorted(place.glob(f"*/{RECORD}"))}
-    return {str(path): path for path in found.values()}
+    return {str(path): path for path in found.values() if folder_kind(path) == "study"}
 
 
 def _results(study: Study) -> str:

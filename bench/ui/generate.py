@@ -76,6 +76,8 @@ def _batch(
         Tile(f"{int(Path(x.image).stem)}: {x.mode}", fit(read_photo(root / x.image), SHOWN_SIDE), _caption(x.measures))
         for x in folder.items()[:SHOWN_IMAGES]
     ]
+    for path in root.glob(".*"):  # what continuing would need
+        path.unlink()
     return tiles, shutil.make_archive(str(root), "zip", root)
 
 

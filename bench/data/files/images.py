@@ -104,7 +104,11 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
 
 def encode(pixels: np.ndarray, suffix: str = ".png") -> bytes:
     """Encode a photo or a mask, losslessly in every format but JPEG."""
-    stored = pixels.astype(np.uint8) * 255 if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    stored = (
+        pixels.astype(bool, copy=False).view(np.uint8) * np.uint8(255)
+        if pixels.ndim == 2
+        else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    )
     if suffix in (".jpg", ".jpeg", ".jfif"):
         return cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
     options = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP] if suffix == ".png" else []  # the quickest to undo
@@ -126,6 +130,14 @@ def fit(pixels: np.ndarray, side: int) -> np.ndarray:
     """Shrink, if need be, so that no side is longer than `side`."""
     factor = min(1.0, side / max(pixels.shape[:2]))
     return resize(pixels, *(max(1, round(n * factor)) for n in pixels.shape[:2]))
+
+
+def subsample(pixels: np.ndarray, stride: int) -> np.ndarray:
+    """Take every `stride`-th pixel of a photo or a mask, into a contiguous array. NumPy's own copy is far slower."""
+    if stride <= 1:
+        return np.ascontiguousarray(pixels)
+    size = [max(1, n // stride) for n in pixels.shape[1::-1]]
+    return cv2.resize(pixels.view(np.uint8), size, interpolation=cv2.INTER_NEAREST).view(pixels.dtype)
 
 
 def to_lab(photo: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from bench.data.files.masks import read_mask
 from bench.errors import UserError
 from bench.files import read_record, write_text
 from bench.journal import Journal
+from bench.outputs import folder_kind
 from bench.tables import write_csv
 
 RECORD = "masks.json"
@@ -50,7 +51,7 @@ class MaskRecord:
 
 class MaskStore:
     def __init__(self, root: Path) -> None:
-        if not (root / RECORD).exists():
+        if folder_kind(root) != "masks" or not (root / RECORD).exists():
             raise UserError(
                 f"{root} holds no automatic masks. Make some with: python -m bench segment PHOTOS --out DIR"
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.data.files.images import resize
 from bench.data.files.masks import read_mask
-from bench.data.files.maskstore import MaskRecord, MaskStore
+from bench.data.files.maskstore import RECORD, MaskRecord, MaskStore
 from bench.data.prepared.dataset import AUTO_MASKS, PreparedSet
 from bench.errors import UserError, listing
 from bench.files import fingerprint
@@ -20,7 +20,7 @@ SAME_MASK = 0.002  # share of the pixels that resizing leaves one by one may cha
 
 def reviews_in(folder: Path | None) -> dict[str, MaskRecord]:
     """Return the reviewed masks in a folder, each under a hash of the decision and the mask."""
-    if folder is None or folder_kind(folder) != "masks":
+    if folder is None or folder_kind(folder) != "masks" or not (folder / RECORD).exists():
         return {}
     store = MaskStore(folder)
     return {fingerprint([store.file(x)], [x.source, x.status]): x for x in store.records.values() if x.reviewed}

@@ -106,7 +106,8 @@ def test_the_answer_is_a_plain_sentence(gain, low, word):
     assert answer(pd.DataFrame([row])).startswith(f"{word}: with 10 real photos")
 
 
-@pytest.mark.parametrize(("settings", "message"), [({"k": 19}, "18 training photos"), ({"limit": 10}, "2 test photos")])
-def test_it_refuses_a_k_or_a_test_set_that_the_photos_cannot_fill(photos, tmp_path, settings, message):
-    with pytest.raises(UserError, match=message):
-        utility(photos, tmp_path, **settings)
+def test_it_states_the_true_k_and_refuses_a_tiny_test_set(photos, tmp_path):
+    quick = {"seeds": [1], "size": 28, "frozen": True, "copy_paste": False, "all_real": False}
+    assert set(utility(photos, tmp_path / "a", k=30, **quick)["k"]) == {18}
+    with pytest.raises(UserError, match="2 test photos"):
+        utility(photos, tmp_path / "b", limit=10)

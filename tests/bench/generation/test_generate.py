@@ -153,6 +153,7 @@ def listed_and_present(out):
 def test_continuing_respects_deletions_and_edits(few_photos, tmp_path):
     (deleted := tmp_path / generate(few_photos, 3, tmp_path).query("label == 'rust'")["image"].iloc[0]).unlink()
     (tmp_path / "data.yaml").write_text("val: mine")
+    (tmp_path / "masks/rust/000002.png").unlink()
     generate(few_photos, 5, tmp_path)
     assert "images/rust/000005.png" in listed_and_present(tmp_path)
     assert not deleted.exists() and (tmp_path / "data.yaml").read_text() == "val: mine"

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
+from bench import Method
 from bench.runs.run import run
 from bench.tables import read_csv
 from bench.training.resume import saved_progress
@@ -56,6 +57,15 @@ def test_a_cluster_gives_a_serial_runs_scores_though_a_worker_is_killed(cluster,
 @pytest.mark.usefixtures("no_efficiency")
 def test_jobs_spread_over_a_process_for_each_local_device(tiny_set, tmp_path, monkeypatch):
     monkeypatch.setattr("bench.runs.schedule.slots", lambda _: 2)
-    table = run(tiny_set.root, tmp_path, **SETTINGS | {"steps": 2}).tables["ablation"]
+
+    class Local(Method):
+        name = "local"
+
+        def forward(self, image, mask):
+            return image / 2
+
+    tables = run(tiny_set.root, tmp_path, **SETTINGS | {"steps": 2, "models": [*SETTINGS["models"], Local]}).tables
+    assert tables["harmonization"].set_index("model").loc["local", "drift"] > 100
+    table = tables["ablation"]
     assert table["images_seen"].tolist() == [8, 8]
     assert len(list(tmp_path.glob("models/*/*/losses.csv"))) == 2
