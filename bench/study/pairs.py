@@ -1,9 +1,10 @@
 """Pairs of a generated image and a real one of its class, in which no photo or near-duplicate is used twice."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ class Materials:
 
 
 class Pairs:
-    inputs: Iterator[Leaf]  # the leaves to generate from
+    inputs: dict[str, Iterator[Leaf]]  # for each class to show, the leaves to generate from
     real_splits: Sequence[str]  # where to look for real photos, in order
 
     def __init__(self, materials: Materials) -> None:
@@ -69,16 +70,20 @@ class Pairs:
         materials.originals.require(self.data.leaves())
         self.outdated = set(chain(*later_reviews(self.data).values()))  # their masks have since been reviewed
         self.used = {leaf.group for leaf in self.data.leaves() if leaf.source in self.outdated}
+        self.by_model, self.by_class = Counter[tuple[str, str]](), Counter[str]()
 
     def generate(self, model: str, leaf: Leaf) -> Picture | None:
         raise NotImplementedError
 
     def next(self, model: str) -> tuple[Picture, Picture] | None:
-        """Return a generated picture and a real one, or None once the photos run out."""
-        for leaf in (leaf for leaf in self.inputs if leaf.group not in self.used):
+        """Return a generated picture and a real one, of the class that `model` has least of, while photos last."""
+        labels = sorted(self.inputs, key=lambda label: (self.by_model[model, label], self.by_class[label]))
+        for leaf in (leaf for label in labels for leaf in self.inputs[label] if leaf.group not in self.used):
             made = self.generate(model, leaf)
             if made and (real := next(self.unused(self.real_splits, made.label, *made.sources), None)):
                 self.used |= {source.group for source in (real, *made.sources)}
+                self.by_model[model, made.label] += 1
+                self.by_class[made.label] += 1
                 specimen = self.materials.originals.specimen(real)
                 return made, Picture(specimen.photo, specimen.mask, made.label, [real])
         return None
@@ -91,16 +96,15 @@ class Pairs:
 
 
 class HarmonizedPairs(Pairs):
-    """Test composites, harmonized. Diseased classes come first and in turn, since raters are asked about lesions."""
+    """Test composites, harmonized: of diseased leaves if there are any, since raters are asked about lesions."""
 
     real_splits = "val", "train", "test"
 
     def __init__(self, materials: Materials, size: int) -> None:
         super().__init__(materials)
         self.size, self.composites = size, self.data.composites("test")
-        groups = ([label for label in self.data.labels if is_healthy(label) == healthy] for healthy in (False, True))
-        turns = chain(*(zip_longest(*(self.unused(["test"], label) for label in labels)) for labels in groups))
-        self.inputs = (leaf for turn in turns for leaf in turn if leaf)
+        diseases = [label for label in self.data.labels if not is_healthy(label)]
+        self.inputs = {label: self.unused(["test"], label) for label in diseases or self.data.labels}
 
     @cached_property
     def styles(self) -> Styles:
@@ -137,7 +141,8 @@ class TranslatedPairs(Pairs):
             by_class(training, materials.originals.specimen), pair.target, pick_device(), pair.source
         )
         self.donors = {leaf.source: leaf for leaf in training}
-        self.inputs, self.synthesizers = self.unused(["test", "val"], pair.source), dict[str, Synthesizer]()
+        self.inputs = {pair.target: self.unused(["test", "val"], pair.source)}
+        self.synthesizers: dict[str, Synthesizer] = {}
 
     def generate(self, model: str, leaf: Leaf) -> Picture | None:
         """Keep failures: a method that erases the disease is shown doing so."""

@@ -30,8 +30,8 @@ def tables(result: dict[str, Any]) -> list[tuple[Layout, pd.DataFrame]]:
         (
             Layout(
                 "All raters",
-                "The interval allows for raters sharing images. An equivalence p under 0.05 puts accuracy within 10 "
-                "points of chance. Fleiss’ κ is over the raters who finished.",
+                "The interval is for these raters, and allows for their sharing images. An equivalence p under 0.05 "
+                "puts accuracy within 10 points of chance. Fleiss’ κ is over the raters who finished.",
                 (
                     _QUESTION,
                     Column("raters", "Raters", ".0f"),

@@ -13,38 +13,44 @@ from bench.study.store import ANSWERS, QUESTIONS
 
 CHANCE = 0.5
 MARGIN = 0.1  # accuracy this close to chance counts as equivalent to it
-MIN_DEGREES_OF_FREEDOM = (
-    4  # under five raters say too little of raters at large: the interval is then mostly about these
-)
 _ASKED = {"whole": "as a whole", "lesion": "by the lesions"}
+
+ByQuestion = dict[str, dict[str, Any]]
 
 
 def analyse(votes: pd.DataFrame) -> dict[str, Any]:
     """Compute every statistic, ready for JSON. One that is undefined is None."""
     votes = votes.assign(correct=votes["truth"] == votes["answer"])
-    questions = {name: rows for name in QUESTIONS if len(rows := votes[votes["question"] == name])}
     raters = [
         {"rater": rater, "question": question, **_one_rater(rows)}
         for (rater, question), rows in votes.groupby(["rater", "question"], sort=False)
     ]
-    pooled = {question: _pooled(rows) for question, rows in questions.items()}
-    arms = _arms(votes)
+    pooled, arms = _pooled_by_question(votes), _arms(votes)
+    by_model = {model: _pooled_by_question(arm) for model, arm in arms.items()}
     return {
         "raters": raters,
-        "fleiss_kappa": {question: _kappa(rows) for question, rows in questions.items()},
+        "fleiss_kappa": {question: _kappa(rows) for question, rows in _questions(votes).items()},
         "pooled": pooled,
         "models": [
-            {"model": model, "question": question, **_pooled(rows)}
-            for model, arm in arms.items()
-            for question, rows in arm.groupby("question", sort=False)
+            {"model": model, "question": question, **result}
+            for model, results in by_model.items()
+            for question, result in results.items()
         ],
         "raters_by_model": [
             {"rater": rater, "model": model, "question": question, **_one_rater(rows)}
             for model, arm in arms.items()
             for (rater, question), rows in arm.groupby(["rater", "question"], sort=False)
         ],
-        "conclusion": _conclusion(pooled),
+        "conclusion": _conclusion(pooled, by_model),
     }
+
+
+def _questions(votes: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return {name: rows for name in QUESTIONS if len(rows := votes[votes["question"] == name])}
+
+
+def _pooled_by_question(votes: pd.DataFrame) -> ByQuestion:
+    return {question: _pooled(rows) for question, rows in _questions(votes).items()}
 
 
 def _arms(votes: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -89,11 +95,11 @@ def _kappa(rows: pd.DataFrame) -> float | None:
     return float(fleiss_kappa(pd.crosstab(rows["image"], rows["answer"]).to_numpy()))
 
 
-def _effective_votes(rows: pd.DataFrame) -> float:
-    """Estimate the effective sample size, given that raters share images and images share raters.
+def _effective_votes(rows: pd.DataFrame, *, raters_vary: bool) -> float:
+    """Estimate the effective sample size, given that raters share images.
 
-    The variance is clustered both ways (Cameron et al., 2011), and the count is reduced for its few degrees
-    of freedom (Korn and Graubard, 1998).
+    The variance is clustered by image and, for raters at large, by rater too (Cameron et al., 2011). The count is
+    reduced for its few degrees of freedom (Korn and Graubard, 1998).
     """
     n, residual = len(rows), rows["correct"] - rows["correct"].mean()
     independent = float(residual.pow(2).sum()) / n**2
@@ -101,16 +107,18 @@ def _effective_votes(rows: pd.DataFrame) -> float:
         return rows["image"].nunique()
     sums = [residual.groupby(rows[key]).sum() for key in ("image", "rater")]
     by_image, by_rater = (float(x.pow(2).sum()) / n**2 * len(x) / (len(x) - 1) for x in sums)
-    parts = np.array([max(0.0, by_image - independent), max(by_rater, independent)])
-    dof = parts.sum() ** 2 / (parts**2 / [len(x) - 1 for x in sums]).sum()  # Satterthwaite
-    dof = max(dof, MIN_DEGREES_OF_FREEDOM)
-    return n * independent / parts.sum() * (stats.norm.ppf(1 - ALPHA / 2) / stats.t.ppf(1 - ALPHA / 2, dof)) ** 2
+    if raters_vary:
+        parts = np.array([max(0.0, by_image - independent), max(by_rater, independent)])
+        variance = parts.sum()
+        dof = variance**2 / (parts**2 / [len(x) - 1 for x in sums]).sum()  # Satterthwaite
+    else:
+        variance, dof = max(by_image, independent), len(sums[0]) - 1
+    return n * independent / variance * (stats.norm.ppf(1 - ALPHA / 2) / stats.t.ppf(1 - ALPHA / 2, dof)) ** 2
 
 
-def _pooled(rows: pd.DataFrame) -> dict[str, Any]:
-    """Compute exact binomial bounds at the effective count. Equivalence is two one-sided tests against the margin."""
-    counts, n = _counts(rows), _effective_votes(rows)
-    correct = counts["accuracy"] * n
+def _binomial(accuracy: float, n: float) -> dict[str, float]:
+    """Compute exact bounds and tests at an effective count. Equivalence is two one-sided tests against the margin."""
+    correct = accuracy * n
 
     def at_least(p: float) -> float:
         return float(stats.beta.cdf(p, correct, n - correct + 1)) if correct > 0 else 1.0
@@ -118,36 +126,53 @@ def _pooled(rows: pd.DataFrame) -> dict[str, Any]:
     def at_most(p: float) -> float:
         return float(stats.beta.sf(p, correct + 1, n - correct)) if correct < n else 1.0
 
-    equivalence = max(at_least(CHANCE - MARGIN), at_most(CHANCE + MARGIN))
-    shares = rows["truth"].value_counts(normalize=True)
-    return counts | {
-        "raters": int(rows["rater"].nunique()),
+    return {
         "effective_n": float(n),
         "ci_low": float(stats.beta.ppf(ALPHA / 2, correct, n - correct + 1)) if correct > 0 else 0.0,
         "ci_high": float(stats.beta.isf(ALPHA / 2, correct + 1, n - correct)) if correct < n else 1.0,
         "p_value": min(1.0, 2 * min(at_least(CHANCE), at_most(CHANCE))),
-        "equivalence_p": equivalence,
-        "equivalent": equivalence < ALPHA,
-        "balanced": bool(shares.max() <= CHANCE + MARGIN),  # else one answer for all would beat chance
+        "equivalence_p": max(at_least(CHANCE - MARGIN), at_most(CHANCE + MARGIN)),
     }
 
 
-def _conclusion(pooled: dict[str, dict[str, Any]]) -> str:
-    if not pooled:
-        return "There are no votes yet."
-    clauses = []
-    for question, result in pooled.items():
-        if not result["balanced"]:
-            verdict = "nothing follows from accuracy, since real and generated images are unequal in number"
-        elif result["equivalent"]:
-            verdict = "these raters were within 10 points of chance"
-        elif result["p_value"] >= ALPHA:
-            verdict = "the votes are too few to show either a difference or its absence"
-        elif result["accuracy"] > CHANCE:
-            verdict = "raters could tell generated images from real ones"
-        else:
-            verdict = "raters told the two kinds apart, but took the generated ones for the real"
-        figures = f"{result['accuracy']:.1%} correct, 95% interval {result['ci_low']:.1%} to {result['ci_high']:.1%}"
-        clauses.append(f"judging {_ASKED[question]}, {verdict} ({figures})")
-    sentence = "; ".join(clauses)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+def _pooled(rows: pd.DataFrame) -> dict[str, Any]:
+    """Pool the votes: for these raters on such images and, under `at_large`, for raters like them."""
+    counts, raters = _counts(rows), int(rows["rater"].nunique())
+    these, at_large = (_binomial(counts["accuracy"], _effective_votes(rows, raters_vary=x)) for x in (False, True))
+    shares = rows["truth"].value_counts(normalize=True)
+    return {
+        **counts,
+        **these,
+        "raters": raters,
+        "equivalent": these["equivalence_p"] < ALPHA,
+        "balanced": bool(shares.max() <= CHANCE + MARGIN),  # else one answer for all would beat chance
+        "at_large": at_large if raters > 1 else None,
+    }
+
+
+def _conclusion(pooled: ByQuestion, by_model: dict[str, ByQuestion]) -> str:
+    """Give each of several models its own sentence: pooled, one that fools raters would hide one that does not."""
+
+    def clauses(results: ByQuestion) -> str:
+        return "; ".join(f"judging {_ASKED[question]}, {_verdict(result)}" for question, result in results.items())
+
+    if len(by_model) > 1:
+        return " ".join(f"For {model}, {clauses(results)}." for model, results in by_model.items())
+    return f"{sentence[0].upper()}{sentence[1:]}." if (sentence := clauses(pooled)) else "There are no votes yet."
+
+
+def _verdict(result: dict[str, Any]) -> str:
+    if not result["balanced"]:
+        verdict = "nothing follows from accuracy, since real and generated images are unequal in number"
+    elif result["equivalent"]:
+        verdict = "these raters were within 10 points of chance"
+    elif result["p_value"] >= ALPHA:
+        verdict = "the votes are too few to show either a difference or its absence"
+    elif result["accuracy"] > CHANCE:
+        verdict = "these raters could tell generated images from real ones"
+    else:
+        verdict = "these raters told the two kinds apart, but took the generated ones for the real"
+    figures = f"{result['accuracy']:.1%} correct, 95% interval {result['ci_low']:.1%} to {result['ci_high']:.1%}"
+    if at_large := result["at_large"]:
+        figures += f"; for raters at large, {at_large['ci_low']:.1%} to {at_large['ci_high']:.1%}"
+    return f"{verdict} ({figures})"

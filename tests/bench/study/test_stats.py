@@ -44,13 +44,35 @@ def test_raters_who_all_agree_are_worth_one():
     assert pooled["effective_n"] == pytest.approx(120, rel=0.05)
 
 
-def test_the_pooled_interval_covers_when_images_and_raters_differ():
+def test_the_interval_for_raters_at_large_covers_when_images_and_raters_differ():
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):
         chance = 0.5 + rng.uniform(-0.35, 0.35, 60) + rng.uniform(-0.12, 0.12, (5, 1))
-        pooled = analyse(votes(rng.random((5, 60)) < chance))["pooled"]["whole"]
+        pooled = analyse(votes(rng.random((5, 60)) < chance))["pooled"]["whole"]["at_large"]
         covered.append(pooled["ci_low"] < 0.5 < pooled["ci_high"])
     assert np.mean(covered) >= 0.92
+
+
+@pytest.mark.parametrize(("accuracy", "least", "most"), [(0.5, 0, 0.07), (0.65, 0.85, 1)])
+def test_the_size_and_power_of_the_test_for_these_raters(accuracy, least, most):
+    rng, skill = np.random.default_rng(0), np.array([[-0.1], [0], [0.1]])
+    draws = (rng.random((3, 96)) < accuracy + skill + rng.uniform(-0.25, 0.25, 96) for _ in range(150))
+    assert least <= np.mean([analyse(votes(x))["pooled"]["whole"]["p_value"] < 0.05 for x in draws]) <= most
+
+
+def test_a_better_rater_does_not_hide_a_difference():
+    results = [analyse(votes(np.arange(96) < np.array([[62], [72], [best]]))) for best in (72, 92)]
+    assert all("these raters could tell" in result["conclusion"] for result in results)
+    pooled = results[1]["pooled"]["whole"]
+    assert pooled["at_large"]["ci_low"] < 0.5 < pooled["ci_low"]
+
+
+def test_each_model_gets_its_own_verdict():
+    table = votes(np.random.default_rng(0).random((10, 240)) < np.repeat([0.48, 0.62], 120))
+    table["model"] = np.tile(np.repeat(["a", "b"], 120), 10)
+    first, second = analyse(table)["conclusion"].split(" For b, ")
+    assert first.startswith("For a, ") and "within 10 points" in first
+    assert "could tell" in second
 
 
 @pytest.mark.parametrize(

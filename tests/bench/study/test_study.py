@@ -3,7 +3,9 @@ from collections import Counter
 import pytest
 
 from bench.data.files.images import read_photo
+from bench.data.sources.sample import write_sample
 from bench.errors import UserError
+from bench.runs.run import run
 from bench.study.create import create_study
 from bench.study.stats import analyse
 from bench.study.votes import read_votes
@@ -13,7 +15,7 @@ REAL, SECONDS = {"whole": "real", "lesion": "real"}, {"whole": 1.5, "lesion": 2.
 
 
 @pytest.mark.parametrize(
-    ("models", "pairs"), [([], 10), (["improved-dovenet", "unet"], 10), (["leaftone", "cyclegan", "lesion-graft"], 7)]
+    ("models", "pairs"), [([], 5), (["improved-dovenet", "unet"], 5), (["leaftone", "cyclegan", "lesion-graft"], 7)]
 )
 def test_it_takes_what_it_can_matched_by_class_and_no_photo_twice(finished, tmp_path, capsys, models, pairs):
     items = create_study(finished.folder, tmp_path, models=models).items
@@ -23,6 +25,14 @@ def test_it_takes_what_it_can_matched_by_class_and_no_photo_twice(finished, tmp_
     assert real.total() == pairs
     assert set(Counter(source for x in items for source in x.sources).values()) == {1}
     assert {read_photo(tmp_path / "images" / x.image).shape for x in items} == {(256, 256, 3)}
+
+
+def test_every_model_gets_every_disease_equally_and_no_healthy_leaf(tmp_path, no_efficiency):
+    photos = write_sample(tmp_path / "photos", {"healthy": 5, "rust": 10, "septoria": 10})
+    models = ["composite", "color-match"]
+    report = run(photos, tmp_path / "run", models=models, profile="quick", size=32)
+    items = create_study(report.folder, tmp_path / "study", models=models).items
+    assert Counter((x.model, x.label) for x in items) == {(m, x): 2 for m in models for x in ("rust", "septoria")}
 
 
 def test_a_study_is_never_made_over_another(finished, study):
