@@ -100,7 +100,8 @@ def gain_against_k(summary: pd.DataFrame) -> Figure:
         axes.set(xlim=(ticks[0] / 1.4, ticks[-1] * 1.4), xticks=ticks, xticklabels=ticks)
         axes.minorticks_off()
         axes.axhline(0, color=GREY, linewidth=1)
-        axes.legend(frameon=False)
+    lines = {line.get_label(): line for axes in panels for line in axes.get_legend_handles_labels()[0]}
+    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
