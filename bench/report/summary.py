@@ -40,7 +40,7 @@ def show_summary(report: Report, always: Collection[str] = ()) -> None:
         say(
             f"{short.sum()} of these {len(rows)} models got under a tenth of their published training"
             + f",\nand {losing} of those cannot yet beat doing nothing" * bool(losing)
-            + ". Their rows show what this\nmuch training gives, and cannot show which method is better.",
+            + ".\nSo little training cannot show which method is better.",
             "yellow",
         )
     say(f"Every table, with intervals and pictures: {report.page}")
