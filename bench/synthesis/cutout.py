@@ -7,7 +7,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from bench.data.files.images import fit, resize
+from bench.data.files.images import fit, resize, subsample
 from bench.data.files.masks import bounds
 from bench.data.specimen import Specimen
 from bench.seeds import pick
@@ -112,11 +112,10 @@ def _moved(donor: Donor, pose: Pose, host: Specimen, target: Silhouette) -> tupl
     leaf, a, sign = donor.read(), pose.factor, -1 if pose.mirror else 1
     between = np.array([[a.real, -sign * a.imag, pose.shift.real], [a.imag, sign * a.real, pose.shift.imag], [0, 0, 1]])
     matrix = _scaling(target.mask, host.mask) @ between @ _scaling(leaf.mask, donor.silhouette.mask)
+    frame = subsample(host.mask, max(host.mask.shape) // (2 * EDGE_SIDE))
 
     def warp_mask(mask: np.ndarray, to_leaf: np.ndarray) -> np.ndarray:
         """Warp to a smaller frame and enlarge that, which for a large host is several times as fast."""
-        stride = max(1, max(host.mask.shape) // (2 * EDGE_SIDE))
-        frame = host.mask[::stride, ::stride]
         to_frame = _scaling(host.mask, frame) @ matrix @ to_leaf
         levels = cv2.warpAffine(mask.view(np.uint8) * np.uint8(255), to_frame[:2], frame.shape[::-1])
         return cv2.resize(levels, host.mask.shape[::-1]) > 127
