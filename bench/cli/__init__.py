@@ -7,13 +7,13 @@ import sys
 
 import typer
 
-from bench.cli import commands, generating, study
+from bench.cli import app, benchmark, data, generating, models, speed, study, utility
 from bench.errors import UserError
 from bench.process import keep_freed_memory
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-cli.add_typer(commands.cli)
-cli.add_typer(generating.cli)
+for module in (benchmark, app, generating, utility, data, models, speed):
+    cli.add_typer(module.cli)
 cli.add_typer(study.cli, name="study")
 
 

@@ -1,0 +1,35 @@
+"""The `speed` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bench.cli.options import (
+    SOURCE_HELP,
+    Device,
+    Overwrite,
+    listed,
+)
+
+cli = typer.Typer()
+
+
+@cli.command()
+def speed(
+    data: Annotated[str | None, Option(help=f"{SOURCE_HELP} Default: a synthetic sample.")] = None,
+    out: Annotated[Path, Option(help="The folder for speed.csv.")] = Path("results/local/speed"),
+    jobs: Annotated[str, Option(help="Of train, score, infer, harmonize, generate. Default: all.")] = "",
+    size: Annotated[int | None, Option(help="For training and scoring. Default: the standard profile's.")] = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+) -> None:
+    """Time each job beside its baseline. Leave the machine idle meanwhile."""
+    from bench.report.columns import LAYOUTS
+    from bench.report.text import print_table
+    from bench.speed.table import speed
+
+    print_table(
+        LAYOUTS["speed"], speed(data, out, jobs=listed(jobs.lower()), size=size, overwrite=overwrite, device=device)
+    )
