@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from bench.cli import main
-from bench.cli.generating import DEFAULT_CLASSIFIER
 from bench.cli.options import DEFAULT_FID_NETWORK
+from bench.cli.utility import DEFAULT_CLASSIFIER
 from bench.models.pretrained import DINO, INCEPTION
 from bench.registry import METHODS
 from tests.helpers import ROOT, bench
