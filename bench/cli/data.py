@@ -9,6 +9,7 @@ from typer import Argument, Option
 from bench.cli.options import (
     SOURCE_HELP,
     Device,
+    Layout,
     Limit,
     Masks,
     Overwrite,
@@ -24,12 +25,13 @@ def prepare(
     size: Annotated[int, Option(help="Image side in pixels.")] = 256,
     limit: Limit = None,
     masks: Masks = None,
+    layout: Layout = None,
 ) -> None:
     """Build a prepared set: the split, three composites a leaf, and a contact sheet."""
     from bench.data.prepared.prepare import prepare
     from bench.data.prepared.summary import describe
 
-    describe(prepare(source, out, size=size, limit=limit, masks=masks))
+    describe(prepare(source, out, size=size, limit=limit, masks=masks, layout=layout))
     print(f"Look at {out / 'contact-sheet.jpg'}")
 
 

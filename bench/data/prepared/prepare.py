@@ -39,6 +39,7 @@ def prepare(
     size: int = 256,
     limit: int | None = None,
     masks: str | Path | None = None,
+    layout: str | None = None,
     composites: bool = True,
     seen: Sequence[str] = (),
 ) -> PreparedSet:
@@ -58,7 +59,7 @@ def prepare(
         names = sorted({name for column in ("composite", "mask", "real") for name in found[column]})
         contents = fingerprint([folder / name for name in names], [*names, *map(str, found["split"])])
     else:
-        found = read_source(folder, [masks] if masks else []).limited(limit)
+        found = read_source(folder, [masks] if masks else [], layout=layout).limited(limit)
         contents = found.fingerprint()
     inputs = {"size": size, "limit": limit, "composites": composites, "hash_of_the_photos_and_masks": contents}
 
@@ -101,6 +102,7 @@ def open_or_prepare(
     masks: str | Path | None,
     default_size: int,
     default_limit: int | None = None,
+    layout: str | None = None,
     composites: bool = True,
     seen: Sequence[str] = (),
 ) -> PreparedSet:
@@ -113,7 +115,7 @@ def open_or_prepare(
             return given
         default_size, default_limit = given.size, None
     size, limit = size or default_size, limit or default_limit
-    return prepare(source, out, size=size, limit=limit, masks=masks, composites=composites, seen=seen)
+    return prepare(source, out, size=size, limit=limit, masks=masks, layout=layout, composites=composites, seen=seen)
 
 
 def _refuse_masks(folder: Path, masks: str | Path | None) -> None:

@@ -1,12 +1,15 @@
-"""Which classes are healthy, and which pair the translation track uses."""
+"""Which classes are healthy, which of them hosts each disease, and which pair the translation track uses."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from bench.console import say
+from bench.data.sources.crops import is_only_a_crop, known_crop, other_words, says_healthy, says_leaf, words_of
 from bench.errors import UserError, suggestion
 
-_HEALTHY = {"healthy", "health", "normal", "健康"}
+_PREFIX = re.compile(r"(.+)(___|/).")  # as in `Corn___rust` and `corn/rust`
 
 
 @dataclass(frozen=True)
@@ -15,46 +18,118 @@ class ClassPair:
     target: str
 
 
-def _words(label: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold())
+@dataclass(frozen=True)
+class Hosts:
+    """The healthy classes, and for each disease the healthy class whose leaves it is put on."""
+
+    healthy: tuple[str, ...]
+    diseases: dict[str, str | None]  # every other class, by name -> its host, if its crop has a healthy class
+
+    @classmethod
+    def find(cls, labels: Collection[str], healthy: Sequence[str] | None = None) -> "Hosts":
+        """Read the classes' names. Each item of `healthy` names one more healthy class, or is DISEASE=CLASS."""
+        labels = sorted(labels)
+        items = [_parse(item, labels) for item in ([healthy] if isinstance(healthy, str) else healthy or ())]
+        given, named = {disease: host for disease, host in items if disease}, [host for _, host in items]
+        if both := sorted(given.keys() & named):
+            raise UserError(f"--healthy names {both[0]!r} both as a disease and as a healthy class.")
+        found = [x for x in labels if x in named or (x not in given and _looks_healthy(x, labels))]
+        diseases = [label for label in labels if label not in found]
+        preferred = [host for disease, host in items if not disease]
+        return cls(tuple(found), {x: given.get(x) or _host(x, found, diseases, preferred) for x in diseases})
+
+    def describe(self) -> None:
+        """Print which class hosts each disease."""
+        if not self.healthy:
+            say(f"Found no healthy class among {', '.join(self.diseases)}. Name one with --healthy CLASS.", "yellow")
+            return
+        hosted = defaultdict(list)
+        for disease, host in self.diseases.items():
+            hosted[host].append(disease)
+        say("Healthy classes (--healthy CLASS adds one, and --healthy DISEASE=CLASS sets a disease's host):")
+        for host in self.healthy:
+            say(f"  {host} hosts {', '.join(hosted[host]) or 'no disease'}")
+        if hosted[None]:
+            say(f"  No healthy class of the same crop was found for {', '.join(hosted[None])}", "yellow")
+
+
+def _parse(item: str, labels: Collection[str]) -> tuple[str | None, str]:
+    """Split an item of `--healthy` into its disease, if it has one, and its class. Either may hold an equals sign."""
+    cuts = [(item[: x.start()], item[x.end() :]) for x in re.finditer("=", item)]
+    if not cuts or item in labels:
+        return None, find_class(item, labels)
+    disease, host = max(cuts, key=lambda cut: sum(name.strip() in labels for name in cut))
+    return find_class(disease, labels), find_class(host, labels)
+
+
+def _looks_healthy(label: str, labels: Collection[str]) -> bool:
+    if says_healthy(label) or (label == "A" and set(labels) == {"A", "B"}):  # CycleGAN's source domain
+        return True
+    if any(says_healthy(x) and known_crop(x) in (None, known_crop(label)) for x in labels):
+        return False
+    words = other_words(label)
+    starts_others = any(other_words(x)[: len(words)] == words != other_words(x) for x in labels)
+    return is_only_a_crop(label) or (len(words) == 1 and says_leaf(label) and starts_others)  # `Teff leaf`, `Teff rust`
+
+
+def _crop(label: str, healthy: Sequence[str]) -> str | None:
+    """Name a class's crop: a well-known one, what precedes `___` or `/`, or the rest of a healthy class's name."""
+    if crop := known_crop(label):
+        return crop
+    if prefix := _PREFIX.match(label):
+        return " ".join(words_of(prefix[1]))
+    rests = [other_words(x) for x in healthy if set(other_words(x)) <= set(words_of(label))]
+    return " ".join(max([[], *rests], key=len)) or None
+
+
+def _host(disease: str, healthy: list[str], diseases: list[str], preferred: list[str]) -> str | None:
+    """Choose among the healthy classes of the disease's crop, or else those that cannot be of another crop."""
+    crop = _crop(disease, healthy)
+    fitting = [x for x in healthy if crop and _crop(x, healthy) == crop]
+    if not fitting:
+        # A virus is named after the crop on which it was first found, and infects others.
+        named = {known_crop(x) for x in (*healthy, *diseases) if not re.search("(?i)virus|mosaic", x)} - {None}
+        crops = [_crop(x, healthy) for x in diseases]
+        for label in healthy if len(named) <= 1 else ():
+            its_crop = _crop(label, healthy)
+            is_no_crop = not known_crop(label) and not _PREFIX.match(label) and its_crop not in crops  # `healthy 2023`
+            is_implied = not crop and len(healthy) == 1 and crops.count(its_crop) < len(crops) / 2
+            if not its_crop or is_no_crop or is_implied:
+                fitting.append(label)
+    return max(fitting, key=lambda x: (x in preferred, len({*words_of(x)} & {*words_of(disease)})), default=None)
 
 
 def is_healthy(label: str) -> bool:
-    words = _words(label)
-    return not _HEALTHY.isdisjoint(words) and {"not", "non", "un"}.isdisjoint(words)
+    return says_healthy(label)
 
 
 def healthy_for(disease: str, labels: Collection[str]) -> str | None:
-    """Find the healthy class of the same crop: `Soybean___healthy` for `Soybean___rust`, never `Corn___healthy`."""
-    healthy = sorted(filter(is_healthy, labels))
-    crop = {label: set(_words(label)) - _HEALTHY - {"leaf", "leaves"} for label in healthy}
-    shared = {label: len(crop[label].intersection(_words(disease))) for label in healthy}
-    fitting = [label for label in healthy if shared[label] or not crop[label]]
-    if fitting:
-        return max(fitting, key=shared.__getitem__)
-    names_crops = any("/" in label or "___" in label for label in labels)
-    return healthy[0] if len(healthy) == 1 and not names_crops else None
+    return Hosts.find(labels).diseases.get(disease)
 
 
 def find_class(name: str, labels: Collection[str]) -> str:
     """Find the class that the user means, whatever the letter case and spacing."""
-    matches = [label for label in labels if label == name] or [x for x in labels if _words(x) == _words(name)]
+    matches = [label for label in labels if label == name] or [x for x in labels if words_of(x) == words_of(name)]
     if not matches:
         raise UserError(f"There is no class named {name!r}. {suggestion(name, sorted(labels))}")
     return matches[0]
 
 
-def choose_pair(labels: Collection[str], source: str | None, target: str | None) -> ClassPair | None:
+def choose_pair(
+    labels: Collection[str], source: str | None, target: str | None, healthy: Sequence[str] | None = None
+) -> ClassPair | None:
     """Fill in what the user left open: septoria if there is any, else the first disease by name."""
-    source = find_class(source, labels) if source else None
-    targets = [find_class(target, labels)] if target else [x for x in sorted(labels) if not is_healthy(x)]
-    targets.sort(key=lambda label: not re.search("(?i)s[ep]{2}c?toria", label))
-    if source and target and source == targets[0]:
+    source, target = (find_class(name, labels) if name else None for name in (source, target))
+    if source and source == target:
         raise UserError(f"The source and target class are both {source!r}. Name two different classes.")
-    if source and not target:
-        targets.sort(key=lambda label: healthy_for(label, labels) != source)
+    if source and target:
+        return ClassPair(source, target)
+    hosts = Hosts.find(labels, healthy).diseases
+    targets = [target] if target else sorted(hosts, key=lambda label: not re.search("(?i)s[ep]{2}c?toria", label))
+    if source:
+        targets.sort(key=lambda label: hosts[label] != source)
     for label in targets:
-        host = source or healthy_for(label, labels)
+        host = source or hosts.get(label)
         if host and host != label:
             return ClassPair(host, label)
     return None

@@ -39,6 +39,17 @@ _UNREAD_PICTURES = {
 
 
 @dataclass(frozen=True)
+class Box:
+    """A box around one leaf. Its edges are shares, from 0 to 1, of the upright photo's width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    label: str = ""
+
+
+@dataclass(frozen=True)
 class Photo:
     path: Path
     name: str  # relative to the source, with forward slashes
@@ -47,6 +58,7 @@ class Photo:
     annotation: Annotation | None = None
     lesions: Annotation | None = None
     set_aside: str = ""  # why its automatic mask may not be used
+    boxes: tuple[Box, ...] = ()  # of a photo whose leaves are not outlined: each prompts an automatic mask
 
     @classmethod
     def with_mask(cls, path: Path, mask: Path) -> "Photo":
@@ -102,7 +114,9 @@ class Source:
         return fingerprint(sorted(files), [photo.name for photo in self.photos])
 
 
-def read_source(root: Path, masks: Sequence[Path] = (), *, annotated: bool = True, by_name: bool = False) -> Source:
+def read_source(
+    root: Path, masks: Sequence[Path] = (), *, layout: str | None = None, annotated: bool = True, by_name: bool = False
+) -> Source:
     """Find the photos below `root`, and pair them with annotations in the folders `masks`, or else beside them.
 
     An automatic mask goes with the contents of the photo that it was made for or, given `by_name`, with its name.

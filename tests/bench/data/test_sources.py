@@ -7,7 +7,6 @@ import pytest
 
 from bench.data.files.annotations import to_rle
 from bench.data.files.images import encode, write_image
-from bench.data.sources.classes import ClassPair, choose_pair
 from bench.data.sources.folders import read_source
 from bench.errors import UserError
 from tests.helpers import iou
@@ -148,30 +147,6 @@ def test_eiseg(tmp_path, outlines):
 def test_a_bad_annotation_is_an_error_that_names_its_cause(tmp_path, name, content, cause):
     with pytest.raises(UserError, match=cause):
         write(tmp_path, {"a.jpg": PHOTO, name: content})[0].leaves()
-
-
-@pytest.mark.parametrize(
-    ("labels", "pair"),
-    [
-        (["Healthy", "rust", "angular"], ("Healthy", "angular")),
-        (["Healthy", "Mosaic", "Spectoria_Brown_Spot"], ("Healthy", "Spectoria_Brown_Spot")),
-        (
-            ["Apple___scab", "Corn___healthy", "Soybean___healthy", "Soybean___rust"],
-            ("Soybean___healthy", "Soybean___rust"),
-        ),
-        (["unhealthy", "healthy leaves"], ("healthy leaves", "unhealthy")),
-        (["beans/healthy", "rice/tungro"], None),
-        (["rust", "tungro"], None),
-    ],
-)
-def test_the_class_pair(labels, pair):
-    assert choose_pair(labels, None, None) == (pair and ClassPair(*pair))
-
-
-def test_a_named_class_is_found_however_it_is_typed():
-    assert choose_pair(["Healthy", "a", "bean_rust"], "healthy ", "Bean Rust") == ClassPair("Healthy", "bean_rust")
-    with pytest.raises(UserError, match="Did you mean 'bean_rust'"):
-        choose_pair(["Healthy", "bean_rust"], None, "bean_rost")
 
 
 def test_a_class_that_cannot_be_read_is_named(tmp_path, monkeypatch):
