@@ -14,7 +14,7 @@ from bench.journal import Journal
 MARKER = ".leafbench-"  # followed by the kind of folder
 LEDGER = ".written-by-leafbench"
 LOCK = ".lock"
-KINDS = "set", "run", "masks", "study", "images"
+KINDS = "set", "run", "masks", "study", "images", "model"
 
 # A copy may have lost its marker, and the first release left empty ones. A record with these keys is proof too.
 _RECORDS = {

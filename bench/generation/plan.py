@@ -14,6 +14,7 @@ from bench.generation.choice import LoadedModel
 from bench.seeds import seeded_rng
 from bench.synthesis.leaves import LazyLeaf, TrainingLeaves
 from bench.synthesis.synthesizer import ATTEMPTS, Synthesizer, SyntheticImage
+from bench.synthesis.translation import Translation
 
 FEW_DONORS = 3
 
@@ -29,13 +30,18 @@ def training_leaves(classes: Classes, label: str, device: torch.device, host: st
 def diseases_of(classes: Classes, model: LoadedModel) -> list[TrainingLeaves]:
     """List the diseases that the model can make: every one, or the one that a GAN was trained for."""
     source, target, device = model.training.source_class, model.training.target_class, model.predictor.device
-    if source and target:
-        if missing := [label for label in (source, target) if label not in classes]:
+    if target:
+        if missing := [label for label in (source, target) if label and label not in classes]:
             raise UserError(
-                f"This model translates {source} to {target}, and there is no class {missing[0]}. "
+                f"This model translates {source or 'healthy leaves'} to {target}, and there is no class {missing[0]}. "
                 f"The classes are: {', '.join(classes)}."
             )
         return [training_leaves(classes, target, device, source)]
+    if model.synthesizer_class() is Translation and sum(not is_healthy(label) for label in classes) > 1:
+        raise UserError(
+            f"{model.method.name} makes one disease, and its checkpoint does not say which. "
+            "Convert it again with --target-class."
+        )
     if all(map(is_healthy, classes)):
         raise UserError(f"There is no diseased class to make more of. The classes are: {', '.join(classes)}.")
     return [training_leaves(classes, label, device) for label in classes if not is_healthy(label)]
