@@ -48,7 +48,7 @@ def write_results(out: Path, data: PreparedSet, trials: Sequence[Trial], split: 
     write_csv(out / "utility.csv", pd.DataFrame(rows))
     write_csv(out / "utility-summary.csv", summary)
     write_csv(out / "utility-classes.csv", pd.concat(classes))
-    shown = [column for column in LAYOUTS["utility-summary"].columns if column.key in ("macro_f1", "gain")]
+    shown = LAYOUTS["utility-summary"].only("macro_f1", "gain")
     named = summary.assign(classifier=summary["network"].str.removeprefix("timm/") + ", " + summary["tuning"])
     if len(groups) > 1:
         named["row"] = named["classifier"] + ", K = " + named["k"].astype(str) + ": " + named["condition"]

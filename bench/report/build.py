@@ -114,7 +114,8 @@ def _build(runs: list[Run], folder: Path, *, with_photos: bool) -> list[str]:
     tables = Report.open(folder).tables
     remarks = [f"These results are from a {SYNTHETIC_NOTE}."] * first.synthetic + collection.remarks
     remarks += [f"Translation is from {first.pair.source} to {first.pair.target}."] if first.pair else []
-    write_text(folder / "leaderboard.md", markdown(tables, remarks, sorted(x.stem for x in folder.glob("plots/*"))))
+    plots = {name: [path.name for path in plot_files(folder, name)] for name in tables}
+    write_text(folder / "leaderboard.md", markdown(tables, remarks, plots))
     if with_photos:
         write_text(folder / "report.html", report_page(folder, tables, remarks, _grids(runs, collection)))
     files = sorted(folder.rglob("*.*"), key=lambda path: path.suffix in (".md", ".html"))

@@ -7,7 +7,8 @@ import pandas as pd
 
 from bench.metrics.intervals import difference
 from bench.report.columns import FMSE, KID, RAW_MSE, Column
-from bench.report.rows import NO_BETTER, beats_doing_nothing
+from bench.report.marks import NO_BETTER
+from bench.report.rows import beats_doing_nothing
 from bench.report.scores import ModelScores
 
 FULL_MODEL = "improved-dovenet"  # the study's method, of which the ablations are parts

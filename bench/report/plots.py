@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from bench.files import atomic
 from bench.report.columns import Column
-from bench.report.rows import DOES_NOTHING
+from bench.report.marks import DOES_NOTHING
 from bench.runfolder import REFERENCES
 
 GREEN, GREY, ORANGE = "#2e7d4f", "#9aa5a0", "#d9822b"
@@ -51,7 +51,7 @@ def _panels(count: int, columns: int, size: tuple[float, float], **options: Any)
 
 
 @styled()
-def bars(table: pd.DataFrame, columns: list[Column], names: str = "model") -> Figure:
+def bars(table: pd.DataFrame, columns: Sequence[Column], names: str = "model") -> Figure:
     """Plot a panel for each metric and a bar for each row, with its 95% interval: the study's Figure 11."""
     figure = Figure(
         (0.07 * max(23, table[names].str.len().max()) + 2.4 * len(columns), 1.0 + 0.27 * len(table)),

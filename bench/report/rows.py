@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.intervals import ALPHA, Z95, Estimate, bootstrap_means, difference, percentile_interval
+from bench.report.marks import DOES_NOTHING, NO_BETTER
 from bench.report.scores import ModelScores
 from bench.runfolder import UNTOUCHED
 
-NO_BETTER = "does not beat doing nothing"
-DOES_NOTHING = "does nothing"
+PASS_THROUGH = "composite"  # the harmonizer that returns its input
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}
 
 
@@ -76,6 +76,8 @@ def translation_table(models: list[ModelScores], target: str) -> pd.DataFrame:
             row |= {"kid_low": kid.value - Z95 * kid.error, "kid_high": kid.value + Z95 * kid.error}
             if model.name in methods and not beats_doing_nothing(model, models):
                 row["note"].insert(0, NO_BETTER)
+        row["note"] = [DOES_NOTHING] * (model.name == PASS_THROUGH) + row["note"]
+        row["target_class"] = target
         rows.append(row)
     _test_against_best(rows, models, methods)
     return _finished(rows, "kid")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.metrics.intervals import Estimate, bootstrap_means
+from bench.report.marks import FAR_SHORT
 from bench.runfolder import Entry
 
 SHORT_OF_RECIPE = 0.1
@@ -58,5 +59,5 @@ class ModelScores:
         row["seed"] = " ".join(str(entry.seed) for entry in entries if entry.seed is not None)
         row["error"] = "; ".join(dict.fromkeys(entry.error for entry in self.entries if entry.error))
         row["note"] = [f"failed: {row['error']}"] if row["error"] else []
-        row["note"] += entries[0].notes + ["far short of its recipe"] * self.short_of_recipe
+        row["note"] += entries[0].notes + [FAR_SHORT] * self.short_of_recipe
         return row

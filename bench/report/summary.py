@@ -6,14 +6,18 @@ import pandas as pd
 
 from bench.console import say
 from bench.report.build import Report
-from bench.report.columns import FMSE, KID, LAYOUTS, MODEL, Layout
-from bench.report.rows import DOES_NOTHING, NO_BETTER
+from bench.report.columns import KID, LAYOUTS, MODEL, Layout
+from bench.report.marks import DOES_NOTHING, NO_BETTER
 from bench.report.scores import SHORT_OF_RECIPE
 from bench.report.text import print_table
 from bench.runfolder import REFERENCES
 
 BEST_HARMONIZERS, BEST_TRANSLATORS = 4, 3
-_OTHERS = [x for x in LAYOUTS["harmonization"].columns if x.key in ("relit", "symptoms", "recipe_share")]
+COLUMNS = (
+    *LAYOUTS["harmonization"].only("fmse", "relit", "symptoms"),
+    KID,
+    *LAYOUTS["translation"].only("recipe_share"),
+)
 
 
 def show_summary(report: Report, always: Collection[str] = ()) -> None:
@@ -31,9 +35,9 @@ def show_summary(report: Report, always: Collection[str] = ()) -> None:
 
     title = f"Results of {len(rows)} models" + f": the leading {len(leading)}" * (len(leading) < len(rows))
     shown = rows.loc[leading].rename_axis("model").reset_index()
-    print_table(Layout(title, "", (MODEL, FMSE, *_OTHERS[:2], KID, _OTHERS[2])), shown, brief=True)
-    say("fMSE and Relit: the error left in a recoloured or relit leaf. Symptoms: 1 keeps")
-    say("all lesion contrast. KID: the distance from real diseased photos.\n")
+    for column in print_table(Layout(title, "", (MODEL, *COLUMNS)), shown, brief=True)[1:]:
+        say(f"{column.heading}: {column.meaning}", "dim")
+    say("")
     short = rows["recipe_share"] < SHORT_OF_RECIPE
     if short.any():
         losing = (short & notes.str.contains(NO_BETTER)).sum()

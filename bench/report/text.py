@@ -8,7 +8,8 @@ from rich import box
 from rich.table import Table
 
 from bench.console import console, say
-from bench.report.columns import LAYOUTS, NOTE, Layout
+from bench.report.columns import LAYOUTS, NOTE, Column, Layout
+from bench.report.marks import legend, notes_of
 
 
 def context(table: pd.DataFrame, *, brief: bool = False) -> str:
@@ -18,6 +19,7 @@ def context(table: pd.DataFrame, *, brief: bool = False) -> str:
         return [str(x) for x in table[key].dropna().unique() if x != ""] if key in table else []
 
     parts = [f"Made from a {x}" for x in values("data") if x != "photos"]
+    parts += [f"disease: {x}" for x in values("target_class") if len(values("target_class")) == 1]
     parts += [f"{x} px" for x in values("size")]
     parts += [f"width ×{x}" for x in values("width") if float(x) != 1]
     parts += [f"training: {' or '.join(values('budget'))}"] if values("budget") else []
@@ -35,8 +37,8 @@ def context(table: pd.DataFrame, *, brief: bool = False) -> str:
     return " · ".join(parts + [f"set {x}" for x in values("data_hash")])
 
 
-def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False, brief: bool = False) -> None:
-    """Print as many columns as fit the terminal, and the notes beneath."""
+def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False, brief: bool = False) -> list[Column]:
+    """Print as many columns as fit the terminal, and the notes beneath. Returns those columns."""
     shown, used = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False), 0
     cells, columns = [], [column for column in layout.shown(table) if column is not NOTE]
     for column in columns:
@@ -56,16 +58,17 @@ def print_table(layout: Layout, table: pd.DataFrame, *, spreads: bool = False, b
         say(line, "dim")
     console.print(shown)
     if NOTE in layout.columns:
-        _print_notes(table[columns[0].key], table["note"].fillna(""))
+        _print_notes(table.set_index(columns[0].key))
+    return columns[: len(cells)]
 
 
-def _print_notes(names: pd.Series, notes: pd.Series) -> None:
+def _print_notes(table: pd.DataFrame) -> None:
     """Print each note once, with the rows that it is about."""
-    parts = notes.set_axis(names).str.split("; ").explode()
+    parts = notes_of(table)
     for note in filter(None, parts.unique()):
         style = "red" if note.startswith("failed") else "yellow"
         about = parts.index[parts == note].unique()
-        listed = "every row" if len(about) == names.nunique() > 1 else ", ".join(about)
+        listed = "every row" if len(about) == table.index.nunique() > 1 else ", ".join(about)
         say(f"  {note[0].upper()}{note[1:]} ({listed})", style)
 
 
@@ -75,16 +78,20 @@ def escape(text: str) -> str:
     return re.sub(r"[&<>\n\r\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])", lambda m: entities.get(m[0], "\\" + m[0]), text)
 
 
-def markdown(tables: Mapping[str, pd.DataFrame], remarks: list[str], plots: list[str]) -> str:
-    lines = ["# LeafBench results", "", "Brackets hold 95% intervals; ± is the standard deviation over seeds.", ""]
-    lines += [line for remark in remarks for line in (escape(remark), "")]
+def markdown(tables: Mapping[str, pd.DataFrame], remarks: list[str], plots: Mapping[str, list[str]]) -> str:
+    """Write the leaderboard's page. `plots` holds the file names of each table's plots."""
+    blocks = ["# LeafBench results", *map(escape, remarks)]
     for name, table in tables.items():
         layout, columns = LAYOUTS[name], LAYOUTS[name].shown(table)
-        lines += [f"## {layout.title}", "", layout.caption, "", escape(context(table)), ""]
-        grid = [[c.title for c in columns], ["--:" if c.format else "---" for c in columns]]
-        grid += [
-            [f"{escape(c.text(row[c.key]))} {c.spread(row)}".strip() for c in columns] for _, row in table.iterrows()
-        ]
-        lines += [f"| {' | '.join(cells)} |" for cells in grid] + [""]
-        lines += [line for plot in plots if plot.startswith(name) for line in (f"![{plot}](plots/{plot}.png)", "")]
-    return "\n".join(lines)
+        blocks += [f"## {layout.title}", escape(layout.caption_of(table)), escape(context(table))]
+        blocks += [markdown_table(layout, table), " ".join(legend(layout, table))]
+        blocks.append("\n".join(f"- **{column.heading}**: {column.meaning}" for column in columns if column.format))
+        blocks += [f"![{plot.removesuffix('.png')}](plots/{plot})" for plot in plots[name]]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def markdown_table(layout: Layout, table: pd.DataFrame) -> str:
+    columns = layout.shown(table)
+    grid = [[c.title for c in columns], ["--:" if c.format else "---" for c in columns]]
+    grid += [[f"{escape(c.text(row[c.key]))} {c.spread(row)}".strip() for c in columns] for _, row in table.iterrows()]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in grid)
