@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -30,7 +31,7 @@ def test_the_docs_define_every_column_and_mark_in_the_same_words():
 )
 def test_a_column_ranks_its_values(key, title, best_first):
     (column,) = LAYOUTS["harmonization"].only(key)
-    assert (column.title, sorted(best_first[::-1], key=column.badness)) == (title, best_first)
+    assert (column.title, sorted(np.roll(best_first, 1), key=column.badness)) == (title, best_first)
 
 
 def test_the_legend_explains_only_what_the_table_has():
