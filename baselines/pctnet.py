@@ -2,8 +2,11 @@
 Transformations", CVPR 2023.
 
 Departures: the recoloured negatives of the contrastive loss are made by moment matching, and below 256 px the
-floor on the leaf's area in the pixel loss shrinks with the image.
+floor on the leaf's area in the pixel loss shrinks with the image. The decoder joins the skip last, where the
+authors join it first, which is the same network with its channels in another order.
 """
+
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -22,6 +25,8 @@ NEGATIVES = 5
 MIN_AREA = 1000 / FULL_SIZE**2  # share of the image
 SMOOTHNESS_WEIGHT = 0.1
 CONTRASTIVE_WEIGHT = 0.01
+
+xavier = partial(nn.init.xavier_normal_, gain=2**0.5)  # a variance of 2 / mean(fan-in, fan-out)
 
 
 def conv(c_in: int, c_out: int, *, norm: bool, bias: bool = True) -> nn.Sequential:
@@ -111,10 +116,19 @@ def sobel_magnitude(maps: Tensor) -> Tensor:
     return ((dx / 8).square() + (dy / 8).square() + 1e-6).sqrt()
 
 
-def contrast(anchor: Tensor, positive: Tensor, negatives: list[Tensor]) -> Tensor:
-    """Compute d⁺ / (d⁺ + Σd⁻), of L1 distances."""
-    distances = torch.stack([F.l1_loss(anchor, other) for other in (positive, *negatives)])
-    return distances[0] / (distances.sum() + 1e-8)
+def contrastive_loss(anchor: Tensor, positive: Tensor, negatives: list[Tensor], background: Tensor) -> Tensor:
+    """Sum two ratios d⁺ / (d⁺ + Σd⁻) of L1 distances between features, each (B, C, H, W).
+
+    One compares the features themselves. The other compares their products with the background's, between every
+    two positions. As in the released code, d⁻ carries no gradient.
+    """
+
+    def distances(difference: Tensor) -> Tensor:
+        products = difference.flatten(2).mT @ background.flatten(2)  # (B, H·W, H·W)
+        return torch.stack([difference.abs().mean(), products.float().abs().mean()])
+
+    near, far = distances(anchor - positive), sum(distances(anchor.detach() - other) for other in negatives)
+    return (near / (near + far + 1e-8)).sum()
 
 
 def two_drops(progress: float) -> float:
@@ -129,7 +143,7 @@ class PctNet(Method):
     net: ParameterNet
 
     def build(self, scale: Scale) -> nn.Module:
-        return initialise(ParameterNet(scale), nn.init.xavier_normal_)
+        return initialise(ParameterNet(scale), xavier)
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
         return self.net(image, mask)[0]
@@ -155,15 +169,13 @@ class PctNet(Method):
         def features(image: Tensor, mask: Tensor = batch.mask) -> Tensor:
             return self.vgg(self.net.normalise(image) * mask).float()
 
+        real = batch.target
         recoloured = [
-            match_moments(batch.image, batch.mask, batch.image.roll(i, 0), batch.mask.roll(i, 0)).clamp(-1, 1)
+            match_moments(real, batch.mask, real.roll(i, 0), batch.mask.roll(i, 0)).clamp(-1, 1)
             for i in range(1, min(NEGATIVES, len(output)))
         ]
-        anchor, positive = features(output), features(batch.target)
         negatives = [features(image) for image in (batch.image, *recoloured)]
-        background = features(batch.target, 1 - batch.mask)
-        joint = contrast(anchor * background, positive * background, [n * background for n in negatives])
-        return contrast(anchor, positive, negatives) + joint
+        return contrastive_loss(features(output), features(real), negatives, features(real, 1 - batch.mask))
 
 
 class RelitPctNet(PctNet):

@@ -6,7 +6,9 @@ import torch
 from bench.baselines.bargainnet import triplet_losses
 from bench.baselines.cut import patch_nce
 from bench.baselines.cyclegan import ImagePool
+from bench.baselines.pctnet import PctNet, contrastive_loss
 from bench.baselines.rainnet import Rain
+from bench.models.method import Scale
 
 
 def test_rain_gives_the_leaf_the_backgrounds_statistics():
@@ -38,3 +40,22 @@ def test_the_pool_fills_and_then_swaps_half_of_the_time():
     shown = ImagePool(size=1)(fakes)[:, 0, 0, 0]
     assert shown[:50].tolist() == list(range(50))
     assert 0.4 < (shown[50:] < torch.arange(50, 450)).float().mean() < 0.6
+
+
+def test_pctnets_contrastive_loss_compares_products_over_positions_and_gets_no_gradient_from_negatives():
+    torch.manual_seed(0)
+    anchor, positive, background, *negatives = torch.rand(5, 2, 4, 3, 3)
+    anchor.requires_grad_()
+    expected = 0
+    for view in lambda x: x, lambda x: torch.einsum("bcij,bckl->bijkl", x, background):
+        near, *far = ((view(anchor) - view(other)).abs().mean() for other in (positive, *negatives))
+        expected = expected + near / (near + sum(far).item())
+    loss = contrastive_loss(anchor, positive, negatives, background)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(x, anchor) for x in (loss, expected)))
+
+
+def test_pctnet_starts_with_a_variance_of_two_over_the_mean_fan():
+    torch.manual_seed(0)
+    weight = PctNet(Scale()).net.encoder[3][0][0].weight  # 128 to 256 channels, 3×3
+    assert weight.var().item() == pytest.approx(2 / (9 * (128 + 256) / 2), rel=0.02)
