@@ -26,3 +26,12 @@ class DoveNet(AdversarialHarmonizer):
 
     def build_critics(self) -> list[nn.Module]:
         return [GlobalCritic(self.scale), VerificationCritic(self.scale, learned_head=True)]
+
+
+class BatchNormDoveNet(DoveNet):
+    """The form in which the authors released their weights. `convert` makes its checkpoints."""
+
+    variant = "batch-norm"
+
+    def build(self, scale: Scale) -> nn.Module:
+        return initialise(UNet(scale, 4, norm=nn.BatchNorm2d, attention=Gate, bias=False))

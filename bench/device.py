@@ -49,8 +49,8 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+def mixed_precision(device: torch.device, *, enabled: bool = True) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled and has_bfloat16(device))
 
 
 def synchronize(device: torch.device) -> None:
@@ -118,10 +118,10 @@ def in_layout_of(net: nn.Module, x: Tensor) -> Tensor:
     return x if getattr(net, "channels_last", True) else x.contiguous()
 
 
-def freeze(net: Net, device: torch.device) -> Net:
-    """Prepare for inference under `mixed_precision`, casting convolution weights once, not on every call."""
+def freeze(net: Net, device: torch.device, *, mixed: bool = True) -> Net:
+    """Prepare for inference. For `mixed_precision`, convolution weights are cast once, not on every call."""
     to_device(net, device).eval().requires_grad_(False)
-    if has_bfloat16(device):
+    if mixed and has_bfloat16(device):
         for layer in net.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 layer.bfloat16()

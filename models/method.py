@@ -75,6 +75,7 @@ class Method(nn.Module):
     """
 
     name: ClassVar[str]
+    variant: ClassVar[str] = ""  # in a checkpoint, tells a subclass that keeps its parent's name from the parent
     track: ClassVar[Track] = "harmonization"  # the table that its row is in
     recipe: ClassVar[Recipe | None] = None  # None: there is nothing to train
     # True: it learns from composites and their photos, and may change only the leaf. False: it learns from unpaired
@@ -83,6 +84,9 @@ class Method(nn.Module):
     any_size: ClassVar[bool] = False  # `forward` takes photos at their own resolution
     channels_last: ClassVar[bool] = False  # it works in that faster memory layout, in which `Tensor.view` may fail
     has_ablations: ClassVar[bool] = False  # it is the full model of the ablation table
+    full_precision = (
+        False  # it predicts in float32, as weights that were trained elsewhere must to match their authors'
+    )
 
     def __init_subclass__(cls) -> None:
         if "track" in vars(cls) and "harmonizes" not in vars(cls):

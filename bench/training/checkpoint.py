@@ -37,6 +37,7 @@ class TrainingRecord:
     source_class: str | None = None  # of a model that learned from unpaired photos
     target_class: str | None = None
     photos: list[str] | None = None  # the perceptual hash of each training photo; None if that was not recorded
+    converted_from: list[str] | None = None  # the authors' files, if it was trained elsewhere, by their own code
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Checkpoint:
     model: str
     scale: Scale
     training: TrainingRecord
+    variant: str = ""
 
     @classmethod
     def open(cls, place: str | Path) -> "Checkpoint":
@@ -53,7 +55,8 @@ class Checkpoint:
         config, known = read_record(folder / CONFIG), {field.name for field in fields(TrainingRecord)}
         try:
             training = TrainingRecord(**{k: v for k, v in config.get("training", {}).items() if k in known})
-            return cls(folder, str(config["model"]), Scale(size=config["size"], width=config["width"]), training)
+            scale = Scale(size=config["size"], width=config["width"])
+            return cls(folder, str(config["model"]), scale, training, str(config.get("variant", "")))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise UserError(f"{folder / CONFIG} is damaged: {error}") from error
 
@@ -65,7 +68,10 @@ class Checkpoint:
         """Build the method on the CPU, in evaluation mode. The caller names the class: a config never does."""
         if method_class.name != self.model:
             raise UserError(f"The weights in {self.folder} are of {self.model}, not of {method_class.name}.")
-        method = _uninitialised(method_class, self.scale)
+        variants = {x.variant: x for x in (*method_class.__subclasses__(), method_class) if x.name == self.model}
+        if self.variant not in variants:
+            raise UserError(f"The weights in {self.folder} are of an unknown form of {self.model}: {self.variant!r}.")
+        method = uninitialised(variants[self.variant], self.scale)
         try:
             tensors = load_file(self.folder / WEIGHTS)
             method.load_state_dict({k[1:] if k[0] == OUTSIDE_NET else f"net.{k}": v for k, v in tensors.items()})
@@ -74,6 +80,7 @@ class Checkpoint:
             raise UserError(
                 f"The weights in {self.folder} are damaged or do not match its {CONFIG}: {cause}"
             ) from error
+        method.full_precision |= bool(self.training.converted_from)
         return method.eval()
 
 
@@ -87,7 +94,7 @@ class _SkipInitialisation(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def _uninitialised(method_class: type[Method], scale: Scale) -> Method:
+def uninitialised(method_class: type[Method], scale: Scale) -> Method:
     """Build a method whose every parameter is about to be loaded. Buffers that no file holds are computed as usual."""
     with preserved_rng(), _SkipInitialisation():
         return method_class(scale)
@@ -95,8 +102,9 @@ def _uninitialised(method_class: type[Method], scale: Scale) -> Method:
 
 def inference_copy(method: Method) -> Method:
     """Copy the method to the CPU, without the modules that only training needs."""
-    copy, state = _uninitialised(type(method), method.scale), method.state_dict()
+    copy, state = uninitialised(type(method), method.scale), method.state_dict()
     copy.load_state_dict({key: state[key] for key in copy.state_dict()})
+    copy.full_precision = method.full_precision
     return copy.eval()
 
 
@@ -118,7 +126,8 @@ def save_model(folder: Path, method: Method, training: TrainingRecord) -> None:
     state = inference_copy(method).state_dict()
     tensors = {k.removeprefix("net.") if k.startswith("net.") else OUTSIDE_NET + k: v for k, v in state.items()}
     save_tensors(tensors, folder / WEIGHTS, {"format": "pt"})
-    write_record(folder / CONFIG, {"model": method.name, **asdict(method.scale), "training": asdict(training)})
+    network = {"model": method.name, "variant": method.variant, **asdict(method.scale)}
+    write_record(folder / CONFIG, network | {"training": asdict(training)})
 
 
 def _locate(place: str | Path) -> Path:

@@ -20,7 +20,8 @@ class Predictor:
     """Runs a copy of `method`, so the caller's own stays as it is."""
 
     def __init__(self, method: Method, device: torch.device) -> None:
-        self.method, self.device = freeze(inference_copy(method), device), device
+        self.method, self.device, self.mixed = inference_copy(method), device, not method.full_precision
+        freeze(self.method, device, mixed=self.mixed)
 
     def __call__(self, photo: Picture, mask: Picture) -> np.ndarray:
         """Return the result, uint8 RGB, for one photo of any size and aspect, at that size."""
@@ -42,7 +43,7 @@ class Predictor:
         return shape == (self.method.scale.size,) * 2 or (self.method.any_size and max(shape) <= DIRECT_SIDE)
 
     def _forward(self, photos: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        with torch.inference_mode(), mixed_precision(self.device):
+        with torch.inference_mode(), mixed_precision(self.device, enabled=self.mixed):
             output = self.method(in_layout_of(self.method, to_input(photos, self.device)), to_input(masks, self.device))
         if not output.sum().isfinite():
             raise DivergedError("diverged: its output is not finite")
