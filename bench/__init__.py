@@ -12,6 +12,7 @@ if Path(__file__).with_name("models").is_file():  # Git on Windows checks a link
 
 # A bare `import bench` stays light, so the names are listed for type checkers here and for `__getattr__` below.
 if TYPE_CHECKING:
+    from bench.conversion.convert import convert
     from bench.data.prepared.prepare import prepare
     from bench.data.segmentation.segment import segment
     from bench.data.specimen import Specimen
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from bench.synthesis.synthesizer import Synthesizer, SyntheticImage
 
 _EXPORTS = {
+    "conversion.convert": ["convert"],
     "data.prepared.prepare": ["prepare"],
     "data.segmentation.segment": ["segment"],
     "data.specimen": ["Specimen"],

@@ -31,6 +31,7 @@ class MaskRecord:
     confidence: float = 0.0
     status: str = "unreadable"  # or one of `_REVIEW_ORDER`
     reason: str = ""  # why the photo is unreadable
+    boxes: str = ""  # a hash of the boxes that prompted the mask, if any did
 
     @property
     def usable(self) -> bool:
