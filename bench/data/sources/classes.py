@@ -79,7 +79,7 @@ def _crop(label: str, healthy: Sequence[str]) -> str | None:
     if prefix := _PREFIX.match(label):
         return " ".join(words_of(prefix[1]))
     rests = [other_words(x) for x in healthy if set(other_words(x)) <= set(words_of(label))]
-    return " ".join(max([[], *rests], key=len)) or None
+    return max(map(" ".join, rests), key=len, default="") or None
 
 
 def _host(disease: str, healthy: list[str], diseases: list[str], preferred: list[str]) -> str | None:
