@@ -41,16 +41,19 @@ def upsample_residual(photo: np.ndarray, small: np.ndarray, output: np.ndarray) 
 def _apply(photo: np.ndarray, mask: np.ndarray, gain: np.ndarray, offset: np.ndarray) -> np.ndarray:
     """Compute photo × gain + offset under the mask, in strips, enlarging the maps bilinearly."""
     (height, width), (rows, columns), result = mask.shape, bounds(mask), photo.copy()
-    maps = [np.ascontiguousarray(cv2.resize(x, (width, len(x)))[:, columns]) for x in (gain, offset)]
     place = ((np.arange(height) + 0.5) * len(gain) / height - 0.5).clip(0, len(gain) - 1)
     above = np.minimum(place.astype(int), len(gain) - 2)
-    fraction = (place - above).astype(np.float32)[:, None, None]
+    shares = np.stack([1 - (place - above), place - above], 1).astype(np.float32)  # of the maps' rows above and below
+    first, last = above[rows.start], above[rows.stop - 1] + 2
+    maps = [
+        cv2.resize(x[first:last], (width, last - first))[:, columns].reshape(last - first, -1) for x in (gain, offset)
+    ]
     top = rows.start
     while top < rows.stop:
         row = above[top]
         bottom = min(rows.stop, np.searchsorted(above, row, "right"), top + max(1, STRIP_PIXELS // width))
         strip = np.s_[top:bottom, columns]
-        gains, offsets = (x[row] + fraction[top:bottom] * (x[row + 1] - x[row]) for x in maps)
+        gains, offsets = ((shares[top:bottom] @ x[row - first :][:2]).reshape(bottom - top, -1, 3) for x in maps)
         gains *= photo[strip]
         cv2.copyTo(cv2.add(gains, offsets, dtype=cv2.CV_8U), mask[strip].view(np.uint8), result[strip])
         top = bottom
