@@ -13,8 +13,9 @@ from torch.optim import Optimizer
 from bench.models.attention import Gate
 from bench.models.augment import crop_pairs
 from bench.models.convolutions import PartialConv
-from bench.models.layers import InstanceNorm, initialise
+from bench.models.layers import initialise
 from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.norms import InstanceNorm
 from bench.models.optim import adam, descend
 from bench.models.unet import UNet
 
@@ -73,6 +74,7 @@ class BargainNet(Method):
     name = "bargainnet"
     recipe = Recipe(batch=1, epochs=200, replayable=True)
     channels_last = True
+    compiled = "net.generator", "net.extractor"
     net: GuidedUNet
 
     def build(self, scale: Scale) -> nn.Module:

@@ -39,6 +39,7 @@ class Cut(Method):
     track = "translation"
     recipe = Recipe(batch=1, epochs=400, schedule=hold_then_decay, replayable=True)
     channels_last = True
+    compiled = "_encode", "_decode", "critic"
     net: ResnetGenerator
 
     def build(self, scale: Scale) -> nn.Module:
@@ -60,7 +61,7 @@ class Cut(Method):
 
     def step(self, batch: Batch) -> Losses:
         source_taps = self._encode(torch.cat([batch.image, batch.target]))
-        output = self.net.layers[TAPS[-1] + 1 :](source_taps[-1])
+        output = self._decode(source_taps[-1])
         fake = output[: len(batch.image)]
 
         critic = least_squares_critic(self.critic, batch.target, fake) / 2
@@ -81,3 +82,8 @@ class Cut(Method):
             if depth in TAPS:
                 taps.append(x)
         return taps
+
+    def _decode(self, x: Tensor) -> Tensor:
+        for depth in range(TAPS[-1] + 1, len(self.net.layers)):
+            x = self.net.layers[depth](x)
+        return x

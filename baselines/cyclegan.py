@@ -51,6 +51,7 @@ class CycleGan(Method):
     track = "translation"
     recipe = Recipe(batch=1, epochs=200, schedule=hold_then_decay, replayable=True)
     channels_last = True
+    compiled = "net", "back", "critics"
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(ResnetGenerator(scale))

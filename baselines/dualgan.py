@@ -14,10 +14,11 @@ from torch.optim import Optimizer, RMSprop
 
 from bench.models.augment import crop_apart
 from bench.models.convolutions import HalvingConv
-from bench.models.layers import InstanceNorm, initialise, leaky_relu
-from bench.models.losses import gradient_penalty
+from bench.models.layers import initialise, leaky_relu
 from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.norms import InstanceNorm
 from bench.models.optim import descend
+from bench.models.penalty import gradient_penalty
 from bench.models.unet import UNet
 
 CYCLE_WEIGHT = 500.0
@@ -47,6 +48,7 @@ class DualGan(Method):
     track = "translation"
     recipe = Recipe(batch=1, epochs=50, epoch_size=min, replayable=True)
     channels_last = True
+    compiled = "net", "back", "target_critic", "source_critic"
 
     def build(self, scale: Scale) -> nn.Module:
         net = UNet(scale, 3, norm=norm, bottleneck_norm=norm, dropout=0.0, kernel=3, outer_kernel=5)

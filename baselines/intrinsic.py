@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from bench.models.augment import crop_pairs
-from bench.models.layers import SLOPE, LayerNorm, initialise, leaky_relu, reflect_conv
+from bench.models.layers import SLOPE, ReflectConv, initialise, leaky_relu
 from bench.models.method import Batch, Losses, Method, Recipe, Scale
+from bench.models.norms import LayerNorm
 from bench.models.optim import adam, descend, hold_then_decay
 from bench.models.regions import fit_mask, paste, region_mean
 from bench.models.resnet import Residual, stem, upsampler
@@ -39,7 +40,7 @@ class LightTransfer(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.light = nn.Sequential(nn.Linear(LIGHT_CODE, 4 * channels), leaky_relu())
-        self.split = nn.Sequential(reflect_conv(channels, 3 * channels, 3), nn.GroupNorm(3, 3 * channels), leaky_relu())
+        self.split = nn.Sequential(ReflectConv(channels, 3 * channels, 3), nn.GroupNorm(3, 3 * channels), leaky_relu())
 
     def forward(self, x: Tensor, codes: Tensor, mask: Tensor) -> Tensor:
         """Relight the features. `codes` is (2, B, 8): the leaf's light, then the background's."""
@@ -55,7 +56,7 @@ class LightTransfer(nn.Module):
 class LightingBlock(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.convs = nn.ModuleList(reflect_conv(channels, channels, 3) for _ in range(2))
+        self.convs = nn.ModuleList(ReflectConv(channels, channels, 3) for _ in range(2))
         self.transfers = nn.ModuleList(LightTransfer(channels) for _ in range(2))
         self.norm = LayerNorm(channels)  # one for both halves, as released
 
@@ -101,6 +102,7 @@ class Intrinsic(Method):
     name = "intrinsic"
     recipe = Recipe(batch=1, epochs=100, schedule=hold_then_decay, replayable=True)
     channels_last = True
+    compiled = ("net",)
 
     def build(self, scale: Scale) -> nn.Module:
         return initialise(Decomposition(Branch(scale), Branch(scale)))

@@ -137,9 +137,10 @@ def two_drops(progress: float) -> float:
 
 class PctNet(Method):
     name = "pctnet"
-    recipe = Recipe(batch=16, epochs=180, schedule=two_drops)
+    recipe = Recipe(batch=16, epochs=180, schedule=two_drops, replayable=True)
     any_size = True
     channels_last = True
+    compiled = "net", "vgg"
     net: ParameterNet
 
     def build(self, scale: Scale) -> nn.Module:
@@ -182,7 +183,7 @@ class RelitPctNet(PctNet):
     """The control for LeafTone: PCT-Net, trained on the same lighting changes."""
 
     name = "pctnet-relit"
-    recipe = Recipe(batch=16, epochs=180, schedule=two_drops, relights=True)
+    recipe = Recipe(batch=16, epochs=180, schedule=two_drops, replayable=True, relights=True)
 
     def augment(self, batch: Batch, progress: float) -> Batch:
         return relight_leaves(super().augment(batch, progress))

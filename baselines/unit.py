@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from bench.models.augment import crop_apart
-from bench.models.layers import initialise, leaky_relu, reflect_conv
+from bench.models.layers import ReflectConv, initialise, leaky_relu
 from bench.models.losses import least_squares, least_squares_critic
 from bench.models.method import Batch, Losses, Method, Recipe, Scale
 from bench.models.optim import adam, descend
@@ -43,7 +43,7 @@ def multiscale_critic(scale: Scale) -> nn.ModuleList:
         layers = nn.Sequential(*(nn.AvgPool2d(3, 2, 1, count_include_pad=False) for _ in range(halvings)))
         c_in = 3
         for c_out in map(scale.channels, (64, 128, 256, 512)[: scale.levels - 2]):
-            layers.extend([reflect_conv(c_in, c_out, 4, 2), leaky_relu()])
+            layers.extend([ReflectConv(c_in, c_out, 4, 2), leaky_relu()])
             c_in = c_out
         critics.append(layers.append(nn.Conv2d(c_in, 1, 1)))
     return initialise(critics)
@@ -58,6 +58,7 @@ class Unit(Method):
     track = "translation"
     recipe = Recipe(batch=1, steps=1_000_000, schedule=ten_halvings, replayable=True)
     channels_last = True
+    compiled = "net.encode", "net.decode", "back.encode", "back.decode", "target_critic", "source_critic"
     net: Translator
 
     def build(self, scale: Scale) -> Translator:

@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -24,8 +24,10 @@ def pick_device(name: str | None = None) -> torch.device:
     name = (name or "auto").strip().lower()
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
-        raise UserError(f"There is no device {name!r}. Use cpu, cuda, or cuda:N.")
+    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
+        raise UserError(f"There is no device {name!r}. Use cpu, cuda, cuda:N or mps.")
+    if name == "mps" and not torch.backends.mps.is_available():
+        raise UserError("There is no device 'mps': PyTorch finds no Apple GPU here.")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"There is no device {name!r}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs here.")
@@ -35,6 +37,8 @@ def pick_device(name: str | None = None) -> torch.device:
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
+    if device.type == "mps":
+        return "Apple GPU"
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     name, threads = found[1] if found else platform.processor() or platform.machine(), torch.get_num_threads()
@@ -56,6 +60,15 @@ def mixed_precision(device: torch.device, *, enabled: bool = True) -> torch.auto
 def synchronize(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.synchronize(device)
+    elif device.type == "mps":
+        torch.mps.synchronize()
+
+
+def record_event(device: torch.device) -> Callable[[], object]:
+    """Return a function that waits until the device has done the work that is queued now."""
+    if device.type != "cuda":
+        return lambda: synchronize(device)
+    return torch.cuda.current_stream(device).record_event().synchronize
 
 
 @contextmanager
@@ -108,14 +121,20 @@ def threads_as_workers() -> Iterator[None]:
         cv2.setNumThreads(before[1])
 
 
+def layout_of(net: nn.Module, device: torch.device) -> torch.memory_format:
+    """Choose channels-last, unless the network declares that it cannot work in that, or is on an Apple GPU."""
+    return (
+        torch.channels_last if getattr(net, "channels_last", True) and device.type != "mps" else torch.contiguous_format
+    )
+
+
 def to_device(net: Net, device: torch.device) -> Net:
-    """Move the network, in the channels-last layout unless it declares that it cannot work in that."""
-    layout = torch.channels_last if getattr(net, "channels_last", True) else torch.preserve_format
+    layout = torch.channels_last if layout_of(net, device) == torch.channels_last else torch.preserve_format
     return net.to(device, memory_format=layout)  # type: ignore[call-overload]
 
 
 def in_layout_of(net: nn.Module, x: Tensor) -> Tensor:
-    return x if getattr(net, "channels_last", True) else x.contiguous()
+    return x if layout_of(net, x.device) == torch.channels_last else x.contiguous()
 
 
 def freeze(net: Net, device: torch.device, *, mixed: bool = True) -> Net:
@@ -130,7 +149,7 @@ def freeze(net: Net, device: torch.device, *, mixed: bool = True) -> Net:
 
 def to_input(pixels: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """Convert photos, uint8 (B, H, W, 3), to channels-last images in [-1, 1], or bool masks to (B, 1, H, W)."""
-    x = torch.as_tensor(pixels).to(device, non_blocking=True)
+    x = torch.as_tensor(pixels).to(device, non_blocking=device.type == "cuda")
     return x[:, None].float() if x.dtype == torch.bool else x.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
 
 

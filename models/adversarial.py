@@ -7,9 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from bench.models.losses import gradient_penalty, hinge
+from bench.models.losses import hinge
 from bench.models.method import Batch, Losses, Method
-from bench.models.optim import adam, descend
+from bench.models.optim import adam, descend, frozen
+from bench.models.penalty import gradient_penalty
 
 LEARNING_RATE = 2e-4
 
@@ -21,6 +22,7 @@ class AdversarialHarmonizer(Method):
     adversarial_weight: ClassVar[float]
     penalty_weight: ClassVar[float] = 0.0
     channels_last = True
+    compiled = "net", "critics"
 
     def build_critics(self) -> list[nn.Module]:
         return []
@@ -43,7 +45,8 @@ class AdversarialHarmonizer(Method):
         if self.critics:
             losses["critic"] = self._critic_loss(batch.target, fake.detach(), batch.mask)
             descend(self.critic_optimizer, losses["critic"])
-            losses["adversarial"] = -self._scores(fake, batch.mask).mean(1).sum()  # equations 6 and 8
+            with frozen(self.critics):
+                losses["adversarial"] = -self._scores(fake, batch.mask).mean(1).sum()  # equations 6 and 8
             total = total + self.adversarial_weight * losses["adversarial"]  # equation 9
         descend(self.optimizer, total)
         return losses

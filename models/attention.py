@@ -4,6 +4,8 @@ import math
 
 from torch import Tensor, nn
 
+from bench.models.layers import spatial_mean
+
 
 class Gate(nn.Module):
     """DoveNet's attention: one weight per pixel and channel."""
@@ -27,7 +29,7 @@ class SqueezeExcite(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * self.excite(x.mean((2, 3))).sigmoid()[..., None, None]
+        return x * self.excite(spatial_mean(x).flatten(1)).sigmoid()[..., None, None]
 
 
 class EfficientChannelAttention(nn.Module):
@@ -39,4 +41,4 @@ class EfficientChannelAttention(nn.Module):
         self.conv = nn.Conv1d(1, 1, kernel, padding=kernel // 2, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * self.conv(x.mean((2, 3))[:, None]).sigmoid()[:, 0, :, None, None]
+        return x * self.conv(spatial_mean(x).flatten(1)[:, None]).sigmoid()[:, 0, :, None, None]

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bench.models.layers import full_precision
+from bench.models.layers import eager_channels_last, full_precision
 
-FEW_PIXELS = 128  # in the whole batch, on the coarse side of the layer
+FEW_PIXELS = 512  # in the whole batch, on the coarse side of the layer
 
 
 def as_matrix(weight: Tensor) -> Tensor:
@@ -19,15 +19,17 @@ def as_matrix(weight: Tensor) -> Tensor:
 
 
 def _as_product(x: Tensor, weight: Tensor, stride: int = 1) -> bool:
-    return x.is_cpu and not weight.is_contiguous() and x[:, 0].numel() <= FEW_PIXELS * stride**2
+    return x.is_cpu and eager_channels_last(weight) and x[:, 0].numel() <= FEW_PIXELS * stride**2
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0) -> Tensor:
     if not _as_product(x, weight, stride):
         return F.conv2d(x, weight, bias, stride, padding)
     kernel = weight.shape[2]
-    windows = F.pad(x, [padding] * 4).unfold(2, kernel, stride).unfold(3, kernel, stride)
-    return F.linear(windows.permute(0, 2, 3, 4, 5, 1).flatten(3), as_matrix(weight), bias).permute(0, 3, 1, 2)
+    x = F.pad(x, [padding] * 4) if padding else x
+    places = torch.arange(x[:, 0].numel()).view_as(x[:, 0]).unfold(1, kernel, stride).unfold(2, kernel, stride)
+    windows = x.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, places.flatten()).view(*places.shape[:3], -1)
+    return F.linear(windows, as_matrix(weight), bias).permute(0, 3, 1, 2)
 
 
 class HalvingConv(nn.Conv2d):
@@ -84,7 +86,7 @@ class SpectralNorm(nn.Module):
 class PartialConv(nn.Conv2d):
     """An unpadded 3×3 convolution over the valid pixels alone (Liu et al., ECCV 2018).
 
-    Without a mask it is an ordinary one. Spectral norm divides the output, which is far smaller than the weights.
+    Without a mask it is an ordinary one. Spectral norm divides the weights or the input, whichever is smaller.
     """
 
     def __init__(self, c_in: int, c_out: int, stride: int, *, bias: bool = True, spectral: bool = False) -> None:
@@ -93,13 +95,15 @@ class PartialConv(nn.Conv2d):
 
     def forward(self, x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:  # type: ignore[override]
         """Return the output, which is 0 where a window holds no valid pixel, and the next layer's mask."""
-        gain = 1 / self.norm(self.weight) if self.norm else x.new_ones(())
-        bias = x.new_zeros(()) if self.bias is None else self.bias.view(1, -1, 1, 1)
-        if mask is not None:
-            x = x * mask.to(x.dtype)
-            share = F.avg_pool2d(mask, 3, self.stride[0])
-            mask = (share > 0).to(mask.dtype)
-            gain = gain / share.clamp_min(1 / 9)
-        out = convolve(x, self.weight, None, self.stride[0])
-        out = out * gain.to(out.dtype) + bias.to(out.dtype)
-        return (out if mask is None else out * mask.to(out.dtype)), mask
+        weight, stride = self.weight, self.stride[0]
+        if self.norm and weight.numel() < x.numel():
+            weight = weight / self.norm(weight)
+        elif self.norm:
+            x = x / self.norm(weight)
+        if mask is None:
+            return convolve(x, weight, self.bias, stride), None
+        out, share = convolve(x * mask.to(x.dtype), weight, None, stride), F.avg_pool2d(mask, 3, stride)
+        out, mask = out * share.clamp_min(1 / 9).reciprocal().to(out.dtype), (share > 0).to(mask.dtype)
+        if self.bias is not None:
+            out = torch.addcmul(out, self.bias[:, None, None].to(out.dtype), mask.to(out.dtype))
+        return out, mask

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from bench.models.convolutions import PartialConv
-from bench.models.layers import SLOPE, InstanceNorm, initialise, leaky_relu
+from bench.models.layers import SLOPE, initialise, leaky_relu
 from bench.models.method import Scale
+from bench.models.norms import InstanceNorm
 
 STRIDED_CHANNELS = (64, 128, 256, 512, 512, 512)
 CODE_CHANNELS = 512

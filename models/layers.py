@@ -22,32 +22,34 @@ def leaky_relu() -> nn.Module:
     return nn.LeakyReLU(SLOPE)
 
 
-class InstanceNorm(nn.InstanceNorm2d):
-    """Accepts 1×1 maps, and on a CPU keeps the channels-last layout, which is three times as fast."""
+def eager_channels_last(x: Tensor) -> bool:
+    """Tell whether the layers' own fast paths apply. The default layout and the compiler get the plain formulas."""
+    return not torch.compiler.is_compiling() and not x.is_contiguous()
+
+
+def spatial_mean(x: Tensor) -> Tensor:
+    """Average to (B, C, 1, 1). The gradient of `Tensor.mean` is written out in full, and in the default layout."""
+    return x.sum((2, 3), keepdim=True) / x[0, 0].numel()
+
+
+def reflect_pad(x: Tensor, width: int) -> Tensor:
+    with full_precision(x):  # or a CPU converts to float32 and back
+        if x.is_cuda and eager_channels_last(x):
+            return reflect_pad_as_volume(x, width)
+        return F.pad(x, [width] * 4, "reflect")
+
+
+def reflect_pad_as_volume(x: Tensor, width: int) -> Tensor:
+    """Pad (H, W, C) along its first two axes, which keeps channels last. CUDA's 2D padding copies out of that."""
+    return F.pad(x.permute(0, 2, 3, 1)[:, None], [0, 0] + [width] * 4, "reflect").squeeze(1).permute(0, 3, 1, 2)
+
+
+class ReflectConv(nn.Conv2d):
+    def __init__(self, c_in: int, c_out: int, kernel: int, stride: int = 1) -> None:
+        super().__init__(c_in, c_out, kernel, stride)
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or x.is_contiguous():
-            return torch.instance_norm(x, self.weight, self.bias, None, None, True, 0.0, self.eps, x[0, 0].numel() > 1)
-        images = [
-            torch.batch_norm(image, self.weight, self.bias, None, None, True, 0.0, self.eps, False)
-            for image in x.split(1)
-        ]
-        return torch.cat(images) if len(images) > 1 else images[0]
-
-
-class LayerNorm(nn.Module):
-    """UNIT's layer norm: over all of C, H and W, dividing by the unbiased deviation plus 1e-5."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.gain = nn.Parameter(torch.rand(channels, 1, 1))
-        self.shift = nn.Parameter(torch.zeros(channels, 1, 1))
-
-    def forward(self, x: Tensor) -> Tensor:
-        exact = x.float()
-        centred = exact - exact.mean((1, 2, 3), keepdim=True)
-        deviation = torch.linalg.vector_norm(centred, dim=(1, 2, 3), keepdim=True) / (x[0].numel() - 1) ** 0.5
-        return torch.addcmul(self.shift, centred, self.gain / (deviation + 1e-5)).to(x.dtype)
+        return super().forward(reflect_pad(x, (self.kernel_size[0] - 1) // 2))
 
 
 class Blur(nn.Module):
@@ -61,11 +63,7 @@ class Blur(nn.Module):
         self.register_buffer("kernel", torch.outer(taps, taps).repeat(channels, 1, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(F.pad(x, (1, 1, 1, 1), "reflect"), self.kernel, stride=2, groups=x.shape[1])
-
-
-def reflect_conv(c_in: int, c_out: int, kernel: int, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(c_in, c_out, kernel, stride, padding=(kernel - 1) // 2, padding_mode="reflect")
+        return F.conv2d(reflect_pad(x, 1), self.kernel, stride=2, groups=x.shape[1])
 
 
 def normal(weight: Tensor) -> Tensor:

@@ -26,7 +26,9 @@ SRGB_POWER, SRGB_OFFSET = 2.4, 0.055
 
 
 def shrink(x: Tensor, side: int = INPUT_SIDE) -> Tensor:
-    return x if x.shape[2:] == (side, side) else F.adaptive_avg_pool2d(x, side)
+    if x.shape[2:] == (side, side):
+        return x
+    return F.adaptive_avg_pool2d(x.cpu() if x.is_mps else x, side).to(x.device)  # MPS pools only by whole factors
 
 
 def sample(x: Tensor) -> Tensor:
@@ -124,7 +126,7 @@ class ColourNet(nn.Module):
 
 class LeafTone(Method):
     name = "leaftone"
-    recipe = Recipe(batch=32, epochs=200, schedule=warm_cosine, relights=True)
+    recipe = Recipe(batch=32, epochs=200, schedule=warm_cosine, replayable=True, relights=True)
     any_size = True
     channels_last = True
 
@@ -147,7 +149,7 @@ class LeafTone(Method):
 
 class LeafToneColor(LeafTone):
     name = "leaftone-color"
-    recipe = Recipe(batch=32, epochs=200, schedule=warm_cosine)
+    recipe = Recipe(batch=32, epochs=200, schedule=warm_cosine, replayable=True)
 
     def build(self, scale: Scale) -> nn.Module:
         return ColourNet(scale)

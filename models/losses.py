@@ -20,10 +20,3 @@ def least_squares_critic(critic: Callable[[Tensor], Tensor], real: Tensor, fake:
     """Sum a discriminator's squared errors to 1 on real images and to 0 on fakes."""
     real_score, fake_score = critic(torch.cat([real, fake.detach()])).chunk(2)
     return least_squares(real_score, 1) + least_squares(fake_score, 0)
-
-
-def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:
-    """Compute (‖∇‖₂ − 1)² at a random mix of each real and fake image (Gulrajani et al., NeurIPS 2017)."""
-    mix = torch.lerp(real, fake.detach(), torch.rand_like(real[:, :1, :1, :1])).requires_grad_()
-    (gradient,) = torch.autograd.grad(critic(mix).sum(), mix, create_graph=True)
-    return (torch.linalg.vector_norm(gradient, dim=(1, 2, 3)) - 1).square().mean()

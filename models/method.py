@@ -83,6 +83,8 @@ class Method(nn.Module):
     harmonizes: ClassVar[bool] = True
     any_size: ClassVar[bool] = False  # `forward` takes photos at their own resolution
     channels_last: ClassVar[bool] = False  # it works in that faster memory layout, in which `Tensor.view` may fail
+    # The networks that a long training on a GPU compiles: names of modules, of lists of them, or of its own functions.
+    compiled: ClassVar[tuple[str, ...]] = ()
     has_ablations: ClassVar[bool] = False  # it is the full model of the ablation table
     full_precision = (
         False  # it predicts in float32, as weights that were trained elsewhere must to match their authors'

@@ -1,6 +1,8 @@
 """Optimisers, the gradient step, and learning-rate schedules over the share of the budget spent."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -19,7 +21,7 @@ class _Adam(Adam):
         result = super()._init_group(group, *lists)
         for tensors in lists[:4]:  # the parameters, their gradients, and both moments
             tensors[:] = [
-                x if x.is_cuda or x.is_contiguous() or x.dim() != 4 else x.permute(0, 2, 3, 1) for x in tensors
+                x.permute(0, 2, 3, 1) if x.is_cpu and x.dim() == 4 and not x.is_contiguous() else x for x in tensors
             ]
         return result
 
@@ -36,6 +38,16 @@ def descend(optimizer: Optimizer, loss: Tensor) -> None:
         loss.backward(inputs=[p for group in optimizer.param_groups for p in group["params"] if p.requires_grad])
         optimizer.step()
     torch.clear_autocast_cache()  # it holds low-precision copies of the weights from before the step
+
+
+@contextmanager
+def frozen(net: nn.Module) -> Iterator[None]:
+    """Spare a compiled network its weights' gradients, which it computes even if `descend` does not ask for them."""
+    net.requires_grad_(False)
+    try:
+        yield
+    finally:
+        net.requires_grad_(True)
 
 
 def constant(progress: float) -> float:

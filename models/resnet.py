@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from bench.models.layers import Blur, InstanceNorm, LayerNorm, leaky_relu, reflect_conv
+from bench.models.layers import Blur, ReflectConv, leaky_relu
 from bench.models.method import Scale
+from bench.models.norms import InstanceNorm, LayerNorm
 from bench.models.unet import Block
 
 Activation = Callable[[], nn.Module]
@@ -14,7 +15,7 @@ Activation = Callable[[], nn.Module]
 class Residual(nn.Module):
     def __init__(self, channels: int, norm: Block = InstanceNorm, activation: Activation = nn.ReLU) -> None:
         super().__init__()
-        first, second = reflect_conv(channels, channels, 3), reflect_conv(channels, channels, 3)
+        first, second = ReflectConv(channels, channels, 3), ReflectConv(channels, channels, 3)
         self.body = nn.Sequential(first, norm(channels), activation(), second, norm(channels))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -26,7 +27,7 @@ class ToImage(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.conv = reflect_conv(channels, 3, 7)
+        self.conv = ReflectConv(channels, 3, 7)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.conv(x).float().tanh()
@@ -37,7 +38,7 @@ def stem(scale: Scale, c_in: int, activation: Activation, norm: Block = Instance
     layers = nn.Sequential()
     for c_out, kernel, stride in (64, 7, 1), (128, 4, 2), (256, 4, 2):
         c_out = scale.channels(c_out)
-        layers.extend([reflect_conv(c_in, c_out, kernel, stride), norm(c_out), activation()])
+        layers.extend([ReflectConv(c_in, c_out, kernel, stride), norm(c_out), activation()])
         c_in = c_out
     return layers
 
@@ -47,7 +48,7 @@ def upsampler(scale: Scale, activation: Activation) -> nn.Sequential:
     layers = nn.Sequential()
     for published in 256, 128:
         c_in, c_out = scale.channels(published), scale.channels(published // 2)
-        layers.extend([nn.Upsample(scale_factor=2), reflect_conv(c_in, c_out, 5), LayerNorm(c_out), activation()])
+        layers.extend([nn.Upsample(scale_factor=2), ReflectConv(c_in, c_out, 5), LayerNorm(c_out), activation()])
     return layers.append(ToImage(c_out))
 
 

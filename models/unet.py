@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bench.models.convolutions import DoublingConv, HalvingConv
-from bench.models.layers import SLOPE, InstanceNorm
+from bench.models.layers import SLOPE
 from bench.models.method import Scale
+from bench.models.norms import InstanceNorm
 
 CHANNELS = (64, 128, 256, 512, 512, 512, 512, 512)
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -167,6 +168,12 @@ save_file(outputs, f"{{folder}}/out")
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True)
     torch.testing.assert_close(load_file(tmp_path / "out"), expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_what_it_would_compile_exists(name):
+    method, _ = start(METHODS[name], SMALL, CPU, 0)
+    assert all(callable(attrgetter(part)(method)) for part in method.compiled)
 
 
 @needs_cuda

@@ -1,4 +1,4 @@
-"""Where jobs run: in this process, on every local GPU, or on a Dask cluster. Each has a device to itself."""
+"""Where jobs run: in this process, on every local GPU, or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -13,28 +13,32 @@ import torch
 from filelock import FileLock
 
 from bench.console import console
-from bench.device import pick_device
+from bench.device import free_memory, pick_device
 from bench.errors import UserError
 from bench.parallel import CORES
 from bench.process import keep_freed_memory
 from bench.registry import portable
 from bench.runfolder import Entry
 from bench.runs.jobs import Job, execute
+from bench.training.sharing import share_device
 
 WORKER_WAIT_SECONDS = 3600  # a batch queue may be slow to start the first one
+SMALL_BATCH = 4  # up to here, a step leaves much of a GPU idle
+JOBS_PER_GPU = 4
+JOB_BYTES = 12 * 2**30  # of a GPU's memory, allowed for each job that shares it
 
 Submit = Callable[[Job], Future[Entry]]
 
 
 def slots(device: torch.device) -> int:
-    """Count the jobs that this machine runs at once."""
+    """Count the devices over which this machine spreads jobs."""
     return torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1
 
 
 def run_jobs(jobs: list[Job], device: torch.device, scheduler: str | None = None) -> Iterator[Entry]:
     """Run the jobs, and yield each one's entry as it ends."""
     if not jobs or not (scheduler or slots(device) > 1):
-        yield from (execute(job, device) for job in jobs)
+        yield from _on_one_device(jobs, device)
         return
     with _cluster(scheduler, device) if scheduler else _local_gpus(device) as submit:
         futures = {
@@ -45,6 +49,29 @@ def run_jobs(jobs: list[Job], device: torch.device, scheduler: str | None = None
                 yield future.result()
             except Exception as error:  # its process died, so it could not record that itself
                 yield futures[future].fail(error)
+
+
+def _on_one_device(jobs: list[Job], device: torch.device) -> Iterator[Entry]:
+    small, at_once = list(filter(_may_share, jobs)), jobs_per_device(device)
+    shared = small if min(len(small), at_once) > 1 else []
+    yield from (execute(job, device) for job in jobs if job not in shared)
+    if shared:
+        yield from share_device(partial(execute, device=device), shared, device, at_once)
+
+
+def _may_share(job: Job) -> bool:
+    """Tell whether the job is small, and gets the same training beside others, which a budget in minutes would not."""
+    recipe = job.method_class.recipe
+    if not (job.trains and job.budget and recipe):
+        return False
+    return job.budget.unit != "minutes" and recipe.replayable and recipe.batch <= SMALL_BATCH
+
+
+def jobs_per_device(device: torch.device) -> int:
+    """Count the small jobs that may share the device. LEAFBENCH_SHARE_GPU=0 gives each job the whole of it."""
+    if device.type != "cuda" or os.environ.get("LEAFBENCH_SHARE_GPU") == "0":
+        return 1
+    return max(1, min(JOBS_PER_GPU, free_memory(device) // JOB_BYTES))
 
 
 def _work(job: Job, device_name: str, threads: int) -> Entry:

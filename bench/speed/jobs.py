@@ -1,5 +1,6 @@
 """The timed jobs. Each yields rows of seconds for one unit of work, the baseline's and ours."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ from bench.runs.score_harmonization import score_harmonizers
 from bench.seeds import SEED, seeded_rng
 from bench.speed.plain import StockInception, plain_batches, plain_scores, plain_step, stock_lpips
 from bench.synthesis.leaves import by_class
+from bench.training.compiling import should_compile
 from bench.training.data import TrainingData
 from bench.training.loop import seconds_per_step
 from bench.training.predict import Predictor
@@ -74,15 +76,16 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def training(setup: Setup) -> Iterator[Timing]:
     scale, pair = Scale(size=setup.data.size), choose_pair(setup.data.labels, None, None)
-    for method_class in map(get_method, ("improved-dovenet", "rainnet", "cyclegan")):
+    for name, gpu_target in {"improved-dovenet": 7, "rainnet": 4, "cyclegan": 4}.items():
+        method_class = get_method(name)
         data = TrainingData(setup.data, setup.device, None if method_class.harmonizes else pair)
         size = recipe_of(method_class).batch
         step, batches = plain_step(method_class, scale, setup.device), plain_batches(data, size)
         baseline = median_seconds(lambda: step(next(batches)), setup.device, SECONDS)  # noqa: B023
-        ours = seconds_per_step(method_class, scale, data, SECONDS)
-        yield Timing(
-            f"train {method_class.name}", baseline, ours, setup.target(2, 4), f"a step of {size} at {scale.size} px"
-        )
+        compiled = should_compile(method_class, setup.device, lambda: math.inf)  # as in a long training
+        ours = seconds_per_step(method_class, scale, data, SECONDS, compiled=compiled)
+        detail = f"a step of {size} at {scale.size} px" + ", compiled" * compiled
+        yield Timing(f"train {name}", baseline, ours, setup.target(2, gpu_target), detail)
 
 
 def scoring(setup: Setup) -> Iterator[Timing]:

@@ -40,7 +40,8 @@ class ImageColumn:
     def take(self, rows: np.ndarray) -> Tensor:
         if self.held is None:
             return _pinned(np.stack([self.read(self.files[number]) for number in self.numbers[rows]]))
-        return self.held[_pinned(self.numbers[rows], self.held.is_cuda).to(self.held.device, non_blocking=True)]
+        numbers = _pinned(self.numbers[rows], self.held.is_cuda)
+        return self.held[numbers.to(self.held.device, non_blocking=self.held.is_cuda)]
 
 
 def _pinned(array: np.ndarray, wanted: bool = True) -> Tensor:

@@ -10,15 +10,17 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from bench.console import progress_bar
-from bench.device import hardware, preserved_rng, synchronize, to_device, tuned_convolutions
+from bench.device import hardware, preserved_rng, record_event, synchronize, to_device, tuned_convolutions
 from bench.errors import DivergedError
 from bench.models.method import Method, Recipe, Scale
 from bench.seeds import derive_seed
 from bench.training.budget import Budget
 from bench.training.checkpoint import TrainingRecord
+from bench.training.compiling import compile_networks, should_compile
 from bench.training.data import TrainingData
 from bench.training.resume import Progress, load_state, save_state
-from bench.training.step import recipe_of, stepper
+from bench.training.sharing import let_others_run
+from bench.training.step import Step, recipe_of, stepper
 
 CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_COST = 0.03  # large checkpoints thin out to take at most this share of the time
@@ -33,6 +35,14 @@ def start(method_class: type[Method], scale: Scale, device: torch.device, seed: 
     return to_device(method, device).train(), optimizers
 
 
+def build_step(method_class: type[Method], scale: Scale, data: TrainingData, seed: int, *, compiled: bool) -> Step:
+    """Build an untrained method, and the quickest step for it on the data's device."""
+    method, optimizers = start(method_class, scale, data.device, seed)
+    if compiled:
+        compile_networks(Step(method, optimizers, data.device), next(data.batches(recipe_of(method_class).batch, seed)))
+    return stepper(method, optimizers, data.device)
+
+
 @preserved_rng()
 @tuned_convolutions()
 def train(
@@ -44,22 +54,34 @@ def train(
     stopped and resumed ends as an unbroken one does.
     """
     recipe = recipe_of(method_class)
-    method, optimizers = start(method_class, scale, data.device, seed)
-    step = stepper(method, optimizers, data.device)
-    progress = load_state(folder, method, optimizers) if folder else Progress()
     steps_per_epoch = data.epoch_size(recipe) / recipe.batch
+
+    def eager_seconds() -> float:
+        if budget.unit == "minutes":
+            return 60 * budget.amount
+        return budget.steps(steps_per_epoch) * seconds_per_step(method_class, scale, data, 0.1)
+
+    step = build_step(
+        method_class, scale, data, seed, compiled=should_compile(method_class, data.device, eager_seconds)
+    )
+    method, optimizers = step.method, step.optimizers
+    progress = load_state(folder, method, optimizers) if folder else Progress()
     batches = data.batches(recipe.batch, seed, progress.steps)
 
     spent = reported = budget.spent(progress.steps, progress.seconds, steps_per_epoch)
     reported_at, checkpoint_at = progress.seconds, progress.seconds + CHECKPOINT_SECONDS
     recent: list[Tensor] = []
+    last_step = record_event(data.device)
     with progress_bar(f"Training {method_class.name}") as advance:
         while spent < 1:
             began = time.perf_counter()
             _seed(derive_seed(seed, progress.steps), data.device)
             recent.append(step(next(batches), spent))
             progress.steps += 1
-            progress.seconds += time.perf_counter() - began
+            # Waiting for the step before keeps a GPU busy, and keeps this clock within a step of the GPU's.
+            step_before, last_step = last_step, record_event(data.device)
+            held_up = let_others_run(step_before)
+            progress.seconds += time.perf_counter() - began - held_up
             spent = budget.spent(progress.steps, progress.seconds, steps_per_epoch)
             advance(spent)
             if spent < min(1, reported + 1 / CURVE_POINTS) and progress.seconds < reported_at + MAX_REPORT_SECONDS:
@@ -106,13 +128,17 @@ def _seed(seed: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.manual_seed_all(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
 
 
 @preserved_rng()
 @tuned_convolutions()
-def seconds_per_step(method_class: type[Method], scale: Scale, data: TrainingData, seconds: float = 1.0) -> float:
+def seconds_per_step(
+    method_class: type[Method], scale: Scale, data: TrainingData, seconds: float = 1.0, *, compiled: bool = False
+) -> float:
     """Time a step on a throwaway copy of the method, after a warm-up."""
-    step = stepper(*start(method_class, scale, data.device, 0), data.device)
+    step = build_step(method_class, scale, data, 0, compiled=compiled)
     batches, times = data.batches(recipe_of(method_class).batch, 0), list[float]()
     while len(times) <= step.warm_up or sum(times[step.warm_up :]) < seconds:
         began = time.perf_counter()

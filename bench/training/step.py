@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from bench.console import say
-from bench.device import in_layout_of, mixed_precision
+from bench.device import in_layout_of, layout_of, mixed_precision
 from bench.models.method import Batch, Method, Recipe
 
 
@@ -37,8 +37,15 @@ class Step:
                 group["lr"].fill_(rate * self.schedule(spent))
             else:
                 group["lr"] = rate * self.schedule(spent)
-        batch = Batch(*(in_layout_of(self.method, part) for part in batch))
-        return self.update(self.method.augment(batch, spent))
+        return self.update(self._augmented(batch, spent))
+
+    def _augmented(self, batch: Batch, spent: float) -> Batch:
+        """Augment, into the network's layout, with the same strides every time: compiled code is specific to them."""
+        if self.device.type == "mps":  # which lacks some ways of resampling
+            batch = Batch(*(part.cpu() for part in batch))
+        batch = self.method.augment(Batch(*(in_layout_of(self.method, part) for part in batch)), spent)
+        layout = layout_of(self.method, self.device)
+        return Batch(*(part.to(self.device, memory_format=layout, copy=True) for part in batch))
 
     def update(self, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
@@ -59,7 +66,9 @@ class GraphedStep(Step):
 
     def __init__(self, method: Method, optimizers: list[Optimizer], device: torch.device) -> None:
         super().__init__(method, optimizers, device)
-        self.calls, self.stream = 0, torch.cuda.Stream(device)
+        self.calls, self.stream = 0, torch.cuda.current_stream(device)
+        if self.stream == torch.cuda.default_stream(device):  # on which nothing can be recorded
+            self.stream = torch.cuda.Stream(device)
         self.recording: tuple[torch.cuda.CUDAGraph, Batch, Tensor] | None = None
         for group in self.groups:  # a replay reads the rate and the step count from the device
             group.update(capturable=True, lr=torch.tensor(group["lr"], device=device))

@@ -21,6 +21,15 @@ def test_rain_gives_the_leaf_the_backgrounds_statistics():
     assert rain(x, mask).flatten().tolist() == pytest.approx([20, 60, 4, 6], abs=1e-2)
 
 
+def test_rain_is_the_same_in_either_layout_even_for_an_empty_region():
+    torch.manual_seed(0)
+    rain, x, mask = Rain(4), torch.randn(3, 4, 5, 6) + 2, (torch.rand(3, 1, 5, 6) < 0.5).float()
+    mask[0], mask[1] = 0, 1
+    for parameter in rain.parameters():
+        torch.nn.init.normal_(parameter)
+    torch.testing.assert_close(rain(x.contiguous(memory_format=torch.channels_last), mask), rain(x, mask))
+
+
 def test_patch_nce_is_a_cross_entropy_within_each_image():
     key = torch.eye(2).repeat(2, 1, 1)
     query = torch.tensor([[[3.0, 4.0], [0.0, 2.0]]]).repeat(2, 1, 1)  # unit vectors (0.6, 0.8) and (0, 1)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -6,10 +8,12 @@ from hypothesis import strategies as st
 
 from bench.models.convolutions import DoublingConv, HalvingConv, PartialConv
 from bench.models.critics import VerificationCritic
-from bench.models.layers import InstanceNorm, LayerNorm
+from bench.models.layers import reflect_pad_as_volume
 from bench.models.lighting import relight
-from bench.models.losses import gradient_penalty, hinge
+from bench.models.losses import hinge
 from bench.models.method import Scale
+from bench.models.norms import InstanceNorm, LayerNorm, standardise
+from bench.models.penalty import gradient_penalty
 
 LAST = torch.channels_last
 
@@ -49,6 +53,21 @@ def test_matrix_products_equal_the_stock_convolutions(kernel, height, width):
 def test_instance_norm_equals_the_stock_one_in_either_layout():
     x = torch.randn(3, 4, 5, 6)
     torch.testing.assert_close(InstanceNorm(4)(x.contiguous(memory_format=LAST)), F.instance_norm(x))
+    torch.testing.assert_close(standardise(x, 1e-5)[0], F.instance_norm(x))
+
+
+def test_instance_norm_has_the_right_first_and_second_derivatives():
+    x = torch.randn(2, 3, 2, 3, dtype=torch.float64).contiguous(memory_format=LAST).requires_grad_()
+    assert torch.autograd.gradcheck(InstanceNorm(3), x)
+    assert torch.autograd.gradgradcheck(InstanceNorm(3), x)
+
+
+@given(st.integers(1, 3), st.integers(1, 3))
+def test_padding_as_a_volume_is_reflection_and_keeps_channels_last(count, width):
+    x = torch.randn(count, 3, 5, 6).contiguous(memory_format=LAST)
+    padded = reflect_pad_as_volume(x, width)
+    assert torch.equal(padded, F.pad(x, [width] * 4, "reflect"))
+    assert padded.is_contiguous(memory_format=LAST)
 
 
 def test_layer_norm_uses_the_unbiased_deviation():
@@ -68,6 +87,19 @@ def test_hinge_and_gradient_penalty():
     assert hinge(torch.tensor([2.0, 0.0]), torch.tensor([-3.0, 1.0])) == 0.5 + 1.0
     images = torch.rand(2, 2, 1, 2, 2)
     assert gradient_penalty(lambda x: 1.5 * x.sum((1, 2, 3)), *images) == pytest.approx((3 - 1) ** 2)
+
+
+@pytest.mark.parametrize("size", [64, 72])
+def test_the_gradient_penalty_trains_a_critic_alike_in_either_layout(size):
+    gradients = []
+    for layout in torch.contiguous_format, LAST:
+        torch.manual_seed(0)
+        critic = VerificationCritic(Scale(size=size, width=0.1), learned_head=False).to(memory_format=layout)
+        real, fake = (torch.randn(2, 3, size, size).contiguous(memory_format=layout) for _ in range(2))
+        mask = (torch.rand(2, 1, size, size) < 0.3).float()
+        penalty = gradient_penalty(partial(critic, mask=mask), real, fake)
+        gradients.append(torch.cat([x.flatten() for x in torch.autograd.grad(penalty, list(critic.parameters()))]))
+    assert (gradients[1] - gradients[0]).norm() < 1e-3 * gradients[0].norm()
 
 
 def test_one_stop_doubles_linear_light():

@@ -1,10 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from bench.data.sources.classes import ClassPair
+from bench.device import pick_device
 from bench.errors import UserError
 from bench.models.method import Scale
 from bench.registry import METHODS
@@ -73,3 +75,32 @@ def test_weights_that_do_not_fit_are_an_error(tmp_path, change):
         (tmp_path / "model.safetensors").write_bytes(b"torn")
     with pytest.raises(UserError, match="do not match"):
         (checkpoint := Checkpoint.open(tmp_path)).load(METHODS[checkpoint.model])
+
+
+def test_a_budget_in_minutes_holds_on_a_device_that_the_loop_runs_ahead_of(prepared, monkeypatch):
+    """The loop queues a step in a millisecond, and the simulated device takes a second over it."""
+    clock = SimpleNamespace(host=0.0, device=0.0)
+
+    def queue_step(self, batch):
+        clock.host += 0.001
+        clock.device = max(clock.device, clock.host) + 1
+        self.loss_names = ["l1"]
+        return torch.zeros(1)
+
+    def record_event(_):
+        done = clock.device
+        return lambda: setattr(clock, "host", max(clock.host, done))
+
+    monkeypatch.setattr(Step, "update", queue_step)
+    monkeypatch.setattr(loop, "record_event", record_event)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: clock.host))
+    _, progress = loop.train(METHODS["unet"], SMALL, TrainingData(prepared, CPU), Budget(0.5, "minutes"), 1)
+    assert progress.steps == 31
+
+
+def test_an_apple_gpu_is_accepted_where_there_is_one(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert pick_device("MPS").type == "mps"
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(UserError, match="no Apple GPU"):
+        pick_device("mps")
