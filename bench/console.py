@@ -1,9 +1,11 @@
-"""Terminal output and progress bars."""
+"""Messages and progress bars, for the terminal or for a page of the app."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from contextvars import ContextVar
+from functools import partial
+from typing import Protocol, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -18,11 +20,35 @@ if not console.is_terminal:
 _last_line = time.monotonic()
 
 
+class Listener(Protocol):
+    """Takes the messages and the progress of one thread's work, in place of the terminal."""
+
+    def say(self, text: str) -> None: ...
+
+    def advance(self, description: str, share: float) -> None:
+        """Note the share done. Raising an exception here stops the work."""
+
+
+_listener = ContextVar[Listener | None]("listener", default=None)
+
+
+@contextmanager
+def reporting_to(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
 def say(text: str = "", style: str | None = None) -> None:
     """Print without breaking lines, so that paths and commands can be copied."""
     global _last_line
     _last_line = time.monotonic()
-    console.print(text, style=style, soft_wrap=True)
+    if listener := _listener.get():
+        listener.say(text)
+    else:
+        console.print(text, style=style, soft_wrap=True)
 
 
 @contextmanager
@@ -33,6 +59,10 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
         if time.monotonic() - _last_line >= LOG_SECONDS:
             say(f"{description}: {min(share, 1):.0%}")
 
+    if listener := _listener.get():
+        listener.advance(description, 0)
+        yield partial(listener.advance, description)
+        return
     if not console.is_terminal:
         yield log
         return

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from bench.cli.options import (
     SOURCE_HELP,
     Device,
+    Healthy,
+    Layout,
     Limit,
     Masks,
     Model,
@@ -52,6 +54,8 @@ def generate(
     jpeg: Annotated[bool, Option("--jpeg", help="Write JPEG, not PNG.")] = False,
     limit: Limit = None,
     masks: Masks = None,
+    healthy: Healthy = None,
+    layout: Layout = None,
     device: Device = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -71,6 +75,8 @@ def generate(
         jpeg=jpeg,
         limit=limit,
         masks=masks,
+        healthy=healthy,
+        layout=layout,
         device=device,
         overwrite=overwrite,
     )

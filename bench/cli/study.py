@@ -64,7 +64,28 @@ def report(
         print(json.dumps(result, indent=2, allow_nan=False))
     else:
         show(result)
+        if result["under_way"]:
+            how = f"python -m bench study raters {shlex.quote(str(study))} --exclude CODE"
+            print(f"Unfinished: {', '.join(result['under_way'])}. To exclude one: ", end="")
+            print(how if study.is_dir() else "put true in a column named excluded")
         print(f"Plot: {plotted}" if plotted else "")
+
+
+@cli.command()
+def raters(
+    study: Path,
+    exclude: Annotated[list[str] | None, Option(help="The personal code of an attempt to leave out.")] = None,
+    include: Annotated[list[str] | None, Option(help="The personal code of an attempt to count again.")] = None,
+) -> None:
+    """Each rater's progress and personal code. An excluded attempt keeps its votes."""
+    from bench.study.results import show_progress
+    from bench.study.store import Study
+
+    opened = Study(study)
+    for codes, excluded in (exclude, True), (include, False):
+        for code in codes or ():
+            opened.exclude(code, excluded=excluded)
+    show_progress(opened)
 
 
 @cli.command()

@@ -1,6 +1,6 @@
 """Generated images as a PyTorch data set, made when they are asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,12 +43,15 @@ class GeneratedDataset(Dataset[tuple[Any, int]]):
         seed: int = SEED,
         use_all: bool = False,
         masks: str | Path | None = None,
+        healthy: Sequence[str] | None = None,
+        layout: str | None = None,
     ) -> None:
-        self.size, self.transform, self.seed = size, transform, seed
+        self.size, self.transform, self.seed, self._healthy = size, transform, seed, healthy
         self._choice, self._mode, self._use_all = (model, CPU, [method] if method else [], data), mode, use_all
         self._epoch = torch.zeros((), dtype=torch.long).share_memory_()  # persistent workers see it change
         self._scratch = TemporaryDirectory(prefix="leafbench-")
-        self._set = index_photos(data, Path(self._scratch.name), choose_model(*self._choice), None, masks).root
+        self._set = index_photos(data, Path(self._scratch.name), choose_model(*self._choice), None, masks, layout).root
+        self._photos.hosts.describe()
         self._plan.describe()
         self.classes, self.split = self._photos.data.labels, self._photos.split_table
         self._tasks = self._plan.tasks(count)
@@ -56,12 +59,14 @@ class GeneratedDataset(Dataset[tuple[Any, int]]):
 
     @cached_property
     def _photos(self) -> RealPhotos:
-        return RealPhotos(PreparedSet.open(self._set), self.size, self._use_all)
+        return RealPhotos(PreparedSet.open(self._set), self.size, self._use_all, self._healthy)
 
     @cached_property
     def _plan(self) -> Plan:
         model = choose_model(*self._choice)
-        return Plan(diseases_of(self._photos.training, model), model, model.mode_or_default(self._mode))
+        return Plan(
+            diseases_of(self._photos.training, model, self._photos.hosts), model, model.mode_or_default(self._mode)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what a worker that is not forked must fit again, which the cache makes quick."""

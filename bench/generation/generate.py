@@ -3,6 +3,7 @@
 import threading
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,6 @@ import pandas as pd
 from bench.console import say
 from bench.data.prepared.dataset import Leaf
 from bench.data.prepared.summary import describe
-from bench.data.sources.classes import is_healthy
 from bench.device import pick_device, threads_as_workers
 from bench.errors import UserError
 from bench.files import keep_settings
@@ -47,6 +47,8 @@ def generate(
     jpeg: bool = False,
     limit: int | None = None,
     masks: str | Path | None = None,
+    healthy: Sequence[str] | None = None,
+    layout: str | None = None,
     device: str | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -61,18 +63,20 @@ def generate(
     synthesizer_class = chosen.synthesizer_class(mode)
 
     with output_folder(out, "images"):
-        photos = RealPhotos(index_photos(data, out / ".set", chosen, limit, masks), size, use_all)
+        photos = RealPhotos(index_photos(data, out / ".set", chosen, limit, masks, layout), size, use_all, healthy)
         describe(photos.data, photos.leaves)
+        photos.hosts.describe()
         say(chosen.describe() if synthesizer_class.uses_network else f"{synthesizer_class.name} uses no model.")
-        plan = Plan(diseases_of(photos.training, chosen), chosen, mode)
+        plan = Plan(diseases_of(photos.training, chosen, photos.hosts), chosen, mode)
         plan.describe()
-        diseases = [label for label in photos.training if label in plan.diseases or not is_healthy(label)]
+        diseases = [label for label in photos.training if label in plan.diseases or label in photos.hosts.diseases]
         categories = Categories(diseases, [label for label in photos.data.labels if label not in diseases])
         settings = {
             "data_hash": photos.data.hash,
             "mode": synthesizer_class.name,
             "model": chosen.identity,
             "seed": seed,
+            "hosts": {label: leaves.host_label for label, leaves in plan.diseases.items()},
         }
         keep_settings(out, RECORD, settings | {"jpeg": jpeg, "size": size, "use_all": use_all})
         folder = DataSetFolder(out, categories, ".jpg" if jpeg else ".png", overwrite=overwrite)
@@ -93,11 +97,8 @@ def fill(folder: DataSetFolder, plan: Plan, count: int, seed: int, photos: RealP
     write_sheet(folder, plan)
     generated = manifest[manifest["origin"] == GENERATED]
     diseased = generated[generated["label"].isin(plan.diseases)].reset_index(drop=True)
-    say(
-        f"\n{len(diseased)} diseased images, {len(generated) - len(diseased)} healthy ones made in the same way, and "
-        f"{len(manifest) - len(generated)} real training photos",
-        "bold",
-    )
+    made = f"{len(diseased)} diseased images, {len(generated) - len(diseased)} healthy ones made in the same way"
+    say(f"\n{made}" + f", and {len(manifest) - len(generated)} real training photos" * bool(photos), "bold")
     for label, rows in generated.groupby("label"):
         say(f"  {label}: {', '.join(f'{n} by {mode}' for mode, n in rows['mode'].value_counts().items())}")
     if len(diseased) < count:
@@ -138,16 +139,15 @@ def _add_generated(folder: DataSetFolder, plan: Plan, count: int, seed: int) -> 
                 add, [x for x in tasks if bool(x.control) == controls and not folder.is_done(item_of(x))], "Generating"
             )
             if not any(folder.is_done(item_of(task)) for task in tasks):
-                raise UserError(
-                    "No image kept its symptoms. Try another --mode, or a model that changes only the light."
-                )
+                raise UserError("No image kept its symptoms. Try another mode, or a model that changes only the light.")
 
 
 def _add_real(folder: DataSetFolder, plan: Plan, photos: RealPhotos) -> None:
     """Re-encode each photo as the generated ones are, so that neither its format nor its metadata comes along."""
     device, groups = plan.model.predictor.device, defaultdict[str, list[Leaf]](list)
     diseases = {
-        x: plan.diseases.get(x) or training_leaves(photos.training, x, device) for x in folder.categories.diseases
+        x: plan.diseases.get(x) or training_leaves(photos.training, x, device, photos.hosts.diseases[x])
+        for x in folder.categories.diseases
     }
     for leaf in photos.leaves:
         groups[leaf.real].append(leaf)

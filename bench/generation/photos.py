@@ -1,7 +1,7 @@
 """The real photos that images are generated from, at their own resolution, and their split."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from bench.data.prepared.dataset import Leaf, PreparedSet, one_per_photo
 from bench.data.prepared.originals import Originals
 from bench.data.prepared.prepare import open_or_prepare
+from bench.data.sources.classes import Hosts
 from bench.data.specimen import Specimen
 from bench.errors import UserError
 from bench.generation.choice import LoadedModel
@@ -29,10 +30,15 @@ class RealPhotos:
     data: PreparedSet
     size: int | None = None
     use_all: bool = False
+    healthy: Sequence[str] | None = None  # as `Hosts.find` takes it
 
     def __post_init__(self) -> None:
         if self.size is not None and not MIN_SIZE <= self.size <= MAX_SIZE:
             raise UserError(f"--size must be from {MIN_SIZE} to {MAX_SIZE}, not {self.size}.")
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        return Hosts.find(self.data.labels, self.healthy)
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -69,8 +75,16 @@ class RealPhotos:
 
 
 def index_photos(
-    data: str | Path, folder: Path, model: LoadedModel, limit: int | None, masks: str | Path | None
+    data: str | Path, folder: Path, model: LoadedModel, limit: int | None, masks: str | Path | None, layout: str | None
 ) -> PreparedSet:
     return open_or_prepare(
-        data, folder, size=None, limit=limit, masks=masks, default_size=INDEX_SIZE, composites=False, seen=model.seen
+        data,
+        folder,
+        size=None,
+        limit=limit,
+        masks=masks,
+        layout=layout,
+        default_size=INDEX_SIZE,
+        composites=False,
+        seen=model.seen,
     )

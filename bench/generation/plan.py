@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from bench.console import say
-from bench.data.sources.classes import healthy_for, is_healthy
+from bench.data.sources.classes import Hosts
 from bench.errors import UserError, listing
 from bench.generation.choice import LoadedModel
 from bench.seeds import seeded_rng
@@ -23,28 +23,29 @@ Classes = Mapping[str, Sequence[LazyLeaf]]
 
 def training_leaves(classes: Classes, label: str, device: torch.device, host: str | None = None) -> TrainingLeaves:
     """Pair a disease with the class `host`, or else with the healthy class of its crop."""
-    host = host or healthy_for(label, classes)
-    return TrainingLeaves(label, classes[label], classes[host] if host else [], device, host)
+    host = host or Hosts.find(classes).diseases.get(label)
+    return TrainingLeaves(label, classes[label], classes.get(host or "", []), device, host)
 
 
-def diseases_of(classes: Classes, model: LoadedModel) -> list[TrainingLeaves]:
+def diseases_of(classes: Classes, model: LoadedModel, hosts: Hosts | None = None) -> list[TrainingLeaves]:
     """List the diseases that the model can make: every one, or the one that a GAN was trained for."""
     source, target, device = model.training.source_class, model.training.target_class, model.predictor.device
+    diseases = {x: host for x, host in (hosts or Hosts.find(classes)).diseases.items() if x in classes}
     if target:
         if missing := [label for label in (source, target) if label and label not in classes]:
             raise UserError(
                 f"This model translates {source or 'healthy leaves'} to {target}, and there is no class {missing[0]}. "
                 f"The classes are: {', '.join(classes)}."
             )
-        return [training_leaves(classes, target, device, source)]
-    if model.synthesizer_class() is Translation and sum(not is_healthy(label) for label in classes) > 1:
+        return [training_leaves(classes, target, device, source or diseases.get(target))]
+    if model.synthesizer_class() is Translation and len(diseases) > 1:
         raise UserError(
             f"{model.method.name} makes one disease, and its checkpoint does not say which. "
             "Convert it again with --target-class."
         )
-    if all(map(is_healthy, classes)):
+    if not diseases:
         raise UserError(f"There is no diseased class to make more of. The classes are: {', '.join(classes)}.")
-    return [training_leaves(classes, label, device) for label in classes if not is_healthy(label)]
+    return [training_leaves(classes, label, device, host) for label, host in diseases.items()]
 
 
 @dataclass(frozen=True)

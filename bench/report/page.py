@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
 from bench.report.columns import LAYOUTS, NOTE, Layout
+from bench.report.marks import legend
 from bench.report.text import context
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -19,8 +20,8 @@ Grid = list[tuple[str, list[Path]]]  # columns of pictures, each under a heading
 _templates = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def data_url(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
+def data_url(picture: bytes, format: str = "png") -> str:
+    return f"data:image/{format};base64,{base64.b64encode(picture).decode()}"
 
 
 def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Markup:
@@ -30,7 +31,8 @@ def board(layout: Layout, table: pd.DataFrame, plots: Mapping[str, bytes]) -> Ma
             layout=layout,
             columns=[column for column in layout.shown(table) if column is not NOTE],
             note=NOTE in layout.columns,  # under the row's name, where no scrolling hides it
-            rows=[row for _, row in table.iterrows()],
+            table=table,
+            legend=legend(layout, table),
             context=context(table),
             plots={name: data_url(png) for name, png in plots.items()},
         )

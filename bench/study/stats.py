@@ -19,8 +19,11 @@ ByQuestion = dict[str, dict[str, Any]]
 
 
 def analyse(votes: pd.DataFrame) -> dict[str, Any]:
-    """Compute every statistic, ready for JSON. One that is undefined is None."""
+    """Compute every statistic, ready for JSON. One that is undefined is None. Excluded votes count in none."""
+    votes = votes[~votes["excluded"]] if "excluded" in votes else votes
     votes = votes.assign(correct=votes["truth"] == votes["answer"])
+    # A CSV file may show each rater other images, so there only its own `finished` column tells who is still rating.
+    under_way = list(votes["rater"][votes.get("under_way", ~votes["finished"])].unique())
     raters = [
         {"rater": rater, "question": question, **_one_rater(rows)}
         for (rater, question), rows in votes.groupby(["rater", "question"], sort=False)
@@ -41,7 +44,8 @@ def analyse(votes: pd.DataFrame) -> dict[str, Any]:
             for model, arm in arms.items()
             for (rater, question), rows in arm.groupby(["rater", "question"], sort=False)
         ],
-        "conclusion": _conclusion(pooled, by_model),
+        "under_way": under_way,
+        "conclusion": _waiting_for(under_way) if under_way else _conclusion(pooled, by_model),
     }
 
 
@@ -95,25 +99,25 @@ def _kappa(rows: pd.DataFrame) -> float | None:
     return float(fleiss_kappa(pd.crosstab(rows["image"], rows["answer"]).to_numpy()))
 
 
-def _effective_votes(rows: pd.DataFrame, *, raters_vary: bool) -> float:
-    """Estimate the effective sample size, given that raters share images.
+def _effective_votes(rows: pd.DataFrame) -> tuple[float, float]:
+    """Estimate the effective sample size for these raters and for raters at large, given that they share images.
 
     The variance is clustered by image and, for raters at large, by rater too (Cameron et al., 2011). The count is
     reduced for its few degrees of freedom (Korn and Graubard, 1998).
     """
-    n, residual = len(rows), rows["correct"] - rows["correct"].mean()
+    n, images, residual = len(rows), rows["image"].nunique(), rows["correct"] - rows["correct"].mean()
     independent = float(residual.pow(2).sum()) / n**2
-    if rows["rater"].nunique() < 2 or rows["image"].nunique() < 2 or not independent:
-        return rows["image"].nunique()
+    if rows["rater"].nunique() < 2 or images < 2 or not independent:
+        return images, images
+
+    def count(variance: float, dof: float) -> float:
+        return n * independent / variance * (stats.norm.ppf(1 - ALPHA / 2) / stats.t.ppf(1 - ALPHA / 2, dof)) ** 2
+
     sums = [residual.groupby(rows[key]).sum() for key in ("image", "rater")]
     by_image, by_rater = (float(x.pow(2).sum()) / n**2 * len(x) / (len(x) - 1) for x in sums)
-    if raters_vary:
-        parts = np.array([max(0.0, by_image - independent), max(by_rater, independent)])
-        variance = parts.sum()
-        dof = variance**2 / (parts**2 / [len(x) - 1 for x in sums]).sum()  # Satterthwaite
-    else:
-        variance, dof = max(by_image, independent), len(sums[0]) - 1
-    return n * independent / variance * (stats.norm.ppf(1 - ALPHA / 2) / stats.t.ppf(1 - ALPHA / 2, dof)) ** 2
+    parts = np.array([max(0.0, by_image - independent), max(by_rater, independent)])
+    satterthwaite = parts.sum() ** 2 / (parts**2 / [len(x) - 1 for x in sums]).sum()
+    return count(max(by_image, independent), images - 1), count(parts.sum(), satterthwaite)
 
 
 def _binomial(accuracy: float, n: float) -> dict[str, float]:
@@ -138,7 +142,7 @@ def _binomial(accuracy: float, n: float) -> dict[str, float]:
 def _pooled(rows: pd.DataFrame) -> dict[str, Any]:
     """Pool the votes: for these raters on such images and, under `at_large`, for raters like them."""
     counts, raters = _counts(rows), int(rows["rater"].nunique())
-    these, at_large = (_binomial(counts["accuracy"], _effective_votes(rows, raters_vary=x)) for x in (False, True))
+    these, at_large = (_binomial(counts["accuracy"], n) for n in _effective_votes(rows))
     shares = rows["truth"].value_counts(normalize=True)
     return {
         **counts,
@@ -148,6 +152,12 @@ def _pooled(rows: pd.DataFrame) -> dict[str, Any]:
         "balanced": bool(shares.max() <= CHANCE + MARGIN),  # else one answer for all would beat chance
         "at_large": at_large if raters > 1 else None,
     }
+
+
+def _waiting_for(raters: list[str]) -> str:
+    """Withhold the verdict: half a test is unbalanced, and judging at every look would find differences by chance."""
+    count = f"{len(raters)} raters have" if len(raters) > 1 else "one rater has"
+    return f"There is no verdict yet, since {count} not finished. Exclude any attempt that will not be finished."
 
 
 def _conclusion(pooled: ByQuestion, by_model: dict[str, ByQuestion]) -> str:

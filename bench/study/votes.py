@@ -13,6 +13,7 @@ from bench.tables import unguard
 
 REQUIRED = ("rater", "image", "truth", "question", "answer")
 _ALLOWED = {"truth": ANSWERS, "answer": ANSWERS, "question": QUESTIONS}
+_BOOLEANS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 
 
 def read_votes(path: Path) -> pd.DataFrame:
@@ -41,8 +42,18 @@ def read_votes(path: Path) -> pd.DataFrame:
     complete = (
         votes.groupby("rater")["image"].transform("size") == votes["image"].nunique() * votes["question"].nunique()
     )
-    stated = votes["finished"].str.casefold() if "finished" in votes else pd.Series("", votes.index)
-    return votes.assign(finished=complete & ~stated.isin(["false", "no", "0"]))
+    under_way = ~_yes_or_no(path, votes, "finished", default=True)
+    excluded = _yes_or_no(path, votes, "excluded", default=False)
+    return votes.assign(finished=complete & ~under_way, under_way=under_way, excluded=excluded)
+
+
+def _yes_or_no(path: Path, votes: pd.DataFrame, column: str, *, default: bool) -> pd.Series:
+    typed = votes.get(column, pd.Series("", votes.index))
+    values = typed.str.casefold().map(_BOOLEANS | {"": default})
+    if values.isna().any():
+        line = values.isna().idxmax()
+        raise UserError(f"{path}, line {line}: {column} is {typed[line]!r}, and must be true or false.")
+    return values.astype(bool)
 
 
 def _read_table(path: Path) -> pd.DataFrame:

@@ -1,145 +1,174 @@
-"""The Masks tab: doubtful masks first, fixed by clicks. It writes only to LeafBench's own folder of masks."""
+"""The Masks tab: the least sure masks first, one at a time or in a grid. It writes only to the folder of masks."""
 
+import json
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import lru_cache
+import threading
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
-import gradio as gr
-import numpy as np
-
-from bench.data.files.images import read_photo, resize
-from bench.data.files.maskstore import MaskStore
-from bench.data.files.sheets import outlined
+from bench.data.files.images import fit, read_photo
+from bench.data.files.maskstore import RECORD, MaskStore
+from bench.data.prepared.dataset import AUTO_MASKS
+from bench.errors import UserError
+from bench.parallel import parallel_map
 from bench.ui import look
+from bench.ui.failures import explain
+from bench.ui.folders import Folders
+from bench.ui.mask_edits import Click, Edit, MaskEditor, stored_leaves
+from bench.ui.panel import Form, Refusal, Reply
 
-SIDE = 640
+GRID_PHOTOS, GRID_SIDE = 24, 240
 
-
-@dataclass
-class Review:
-    """One browser's place in the queue, and its edits to the mask in view."""
-
-    queue: list[str]
-    place: int = 0
-    history: list[np.ndarray] = field(default_factory=list)  # masks at the size shown; the last one counts
-
-    @property
-    def source(self) -> str:
-        return self.queue[self.place]
+_one_at_a_time = threading.Lock()
 
 
-@lru_cache(maxsize=8)
-def _photo(path: Path) -> np.ndarray:
-    photo = read_photo(path, SIDE)
-    return resize(photo, *(max(1, round(n * SIDE / max(photo.shape[:2]))) for n in photo.shape[:2]))
-
-
-def _model() -> Any:
-    from bench.data.segmentation.segmenter import segmenter
-    from bench.device import pick_device
-
-    return segmenter(pick_device())
-
-
-@lru_cache(maxsize=8)
-def _embedding(path: Path) -> Any:
-    return _model().embed(_photo(path))
-
-
-class Editor:
-    def __init__(self, store: MaskStore) -> None:
-        self.store = store
-
-    def open(self, review: Review | None, step: int = 0) -> list[Any]:
-        review = review or Review(self.store.in_review_order())
-        review.place = (review.place + step) % len(review.queue)
-        shape = _photo(self.store.photos / review.source).shape[:2]
-        review.history = [resize(self.store.read(review.source), *shape)]
-        return self._view(review)
-
-    def warm(self, review: Review) -> None:
-        """Run SAM's image encoder while the user looks, so that a click needs only its decoder."""
-        _embedding(self.store.photos / review.source)
-
-    def click(self, review: Review, x: int, y: int) -> list[Any]:
-        mask = review.history[-1]
-        x, y = min(x, mask.shape[1] - 1), min(y, mask.shape[0] - 1)
-        adds = not mask[y, x]
-        click = (x + 0.5) / mask.shape[1], (y + 0.5) / mask.shape[0], adds
-        region = _model().region_at(_embedding(self.store.photos / review.source), click, mask)
-        if adds:
-            review.history.append(mask | region)
-        else:  # with a margin, or the region's outline would stay behind
-            review.history.append(mask & (cv2.dilate(region.view(np.uint8), np.ones((7, 7))) == 0))
-        return self._view(review)
-
-    def undo(self, review: Review) -> list[Any]:
-        review.history = review.history[:-1] or review.history
-        return self._view(review)
-
-    def clear(self, review: Review) -> list[Any]:
-        review.history.append(np.zeros_like(review.history[-1]))
-        return self._view(review)
-
-    def decide(self, review: Review, accept: bool) -> list[Any]:
-        mask = self.store.read(review.source)
-        if accept and len(review.history) > 1:
-            mask = resize(review.history[-1], *mask.shape)
-        self.store.decide(review.source, mask, accept=accept)
-        return self.open(review, 1)
-
-    def _view(self, review: Review) -> list[Any]:
-        photo, mask = _photo(self.store.photos / review.source), review.history[-1]
-        record = self.store.records[review.source]
-        waiting = sum(x.status == "doubtful" for x in self.store.records.values())
-        status = (
-            f"{review.place + 1} of {len(review.queue)}: {review.source} is {record.status}, with confidence "
-            f"{record.confidence:.2f}. Doubtful masks left: {waiting}."
-        )
-        dimmed = np.where(mask[..., None], photo, photo // 2)
-        return [review, outlined(dimmed, mask, (255, 255, 255)), look.notice(status)]
-
-
-def masks_tab(store: MaskStore | None, on_open: Callable[..., Any]) -> None:
-    if store is None or not store.in_review_order():
+def review_masks(folders: Folders, folder: Path | None, form: Form) -> Reply:
+    if not folder and (run := folders.run(form)) and (run.root / run.set / AUTO_MASKS / RECORD).exists():
+        folder = run.root / run.set / AUTO_MASKS
+    if not folder:
         commands = "python -m bench segment PHOTOS --out MASKS && python -m bench app --masks MASKS"
-        gr.HTML(look.notice("There are no automatic masks to review here. To make and review some:", commands))
-        return
-    editor, review = Editor(store), gr.State()
-    with gr.Row():
-        picture = gr.Image(
-            interactive=False, show_label=False, format="bmp", buttons=[], scale=3, min_width=300, elem_id="mask"
+        return look.notice("There are no automatic masks to review here. To make and review some:", commands)
+    with _one_at_a_time:
+        review = Review(MaskStore(folder), form)
+        try:
+            review.act()
+        except UserError as error:
+            return Refusal(explain(error), review.page())
+        return review.page()
+
+
+class Review:
+    """One browser's place among the masks, its edits to the one on screen, and the decisions that it can undo."""
+
+    def __init__(self, store: MaskStore, form: Form) -> None:
+        self.store, self.form = store, form
+        # By confidence alone, so that a decision moves no photo.
+        self.order = sorted(store.in_review_order(), key=lambda x: (store.records[x].confidence, x))
+        self.present = {x for x in self.order if (store.photos / x).is_file()}
+        if not self.present:
+            raise UserError(f"No photo of these masks is in {store.photos}. Have they been moved?")
+        state = json.loads(form.text("state", "{}")) if form.text("folder") == str(store.root) else {}
+        self.in_grid: bool = state.get("in_grid", False)
+        self.shown: dict[str, str] = {x: v for x, v in state.get("shown", {}).items() if x in store.records}
+        self.edits: list[Edit] = [edit and Click(*edit) for edit in state.get("edits", [])]
+        self.decided: list[list[str]] = state.get("decided", [])
+        self.source: str | None = next(iter(self.shown), None)  # the first on screen; None once all are reviewed
+        self._last_shown = next(reversed(self.shown), None)
+
+    def act(self) -> None:
+        form = self.form
+        match form.action:
+            case "click" | "clear":
+                self._require_unchanged(list(self.shown))
+                click = Click(form.number("click_x"), form.number("click_y"), bool(form.text("new_leaf")))
+                form.work.advance("Finding the region")
+                self.edits = [*self.edits, click if form.action == "click" else None]
+            case "accept" | "reject":
+                self._decide(form.all("ticked") if self.in_grid else list(self.shown), form.action == "accept")
+            case "undo":
+                self._undo()
+            case "move":
+                self._go(self._neighbour(int(form.argument)))
+            case "open":
+                self.in_grid = False
+                self._go(form.argument or self.source or self._neighbour(1))
+            case "grid":
+                self.in_grid = True
+                self._go(self._next_waiting())
+            case _ if self.source not in self.present or self._changed(list(self.shown)):
+                self._go(self._next_waiting())
+
+    def _go(self, source: str | None) -> None:
+        self.source, self.edits = source, []
+
+    def _after(self, source: str | None) -> list[str]:
+        """List the photos in order, from the one after `source` round to `source` itself."""
+        start = self.order.index(source) + 1 if source in self.order else 0
+        return [x for x in self.order[start:] + self.order[:start] if x in self.present]
+
+    def _waiting(self, after: str | None = None) -> list[str]:
+        return [x for x in self._after(after) if not self.store.records[x].reviewed]
+
+    def _next_waiting(self, after: str | None = None) -> str | None:
+        return next(iter(self._waiting(after)), None)
+
+    def _neighbour(self, step: int) -> str | None:
+        if self.in_grid:
+            return self._next_waiting(self._last_shown)
+        others = [x for x in self._after(self.source) if x != self.source] or self._after(None)
+        return others[0 if step > 0 else -1]
+
+    def _changed(self, sources: Sequence[str]) -> list[str]:
+        return [x for x in sources if x not in self.present or self.store.version(x) != self.shown.get(x)]
+
+    def _require_unchanged(self, sources: Sequence[str]) -> None:
+        if changed := self._changed(sources):
+            self._go(self.source if self.source in self.present else self._next_waiting(self.source))
+            raise UserError(f"{changed[0]} was deleted, or reviewed elsewhere, while it was shown. Nothing was saved.")
+
+    def _decide(self, sources: list[str], accept: bool) -> None:
+        if not sources:
+            raise UserError("Tick the masks that are right first.")
+        self._require_unchanged(sources)
+        editor = MaskEditor(self.store, sources[0], self.edits) if accept and not self.in_grid else None
+        leaves, done = editor.full_size_leaves() if editor and self.edits else None, list[str]()
+        try:
+            for source in sources:
+                self.store.decide(source, accept=accept, leaves=leaves)
+                done.append(source)
+        finally:
+            self.decided += [done] * bool(done)
+            self.store.write_table()
+        self._go(self._next_waiting(self._last_shown))
+
+    def _undo(self) -> None:
+        """Take back the last click, or else the last decision, or else an earlier decision on the photo shown."""
+        if self.edits:
+            self.edits.pop()
+            return
+        sources = self.decided.pop() if self.decided else [self.source or self._after(None)[-1]]
+        for source in sources:
+            self.store.undo(source)
+        self.store.write_table()
+        self._go(self._next_waiting() if self.in_grid else sources[0])
+
+    def page(self) -> str:
+        store, shown = self.store, [self.source] if self.source else []
+        if self.in_grid and self.source:
+            rest = set(self.order[self.order.index(self.source) :])
+            shown = [x for x in self._waiting() if x in rest][:GRID_PHOTOS]
+        pictures = list(parallel_map(self._thumbnail, shown)) if self.in_grid else list(map(self._picture, shown))
+        versions = {x: store.version(x) for x in shown}
+        state = {"in_grid": self.in_grid, "shown": versions, "edits": self.edits, "decided": self.decided}
+        command = ["python", "-m", "bench", "run", "--data", store.photos, "--masks", store.root, "--out", "NEW_RUN"]
+        return look.render(
+            "masks.html",
+            folder=store.root,
+            state=json.dumps(state),
+            subject=" ".join(versions.values()),
+            in_grid=self.in_grid,
+            photos=[picture | {"record": store.records[x]} for x, picture in zip(shown, pictures, strict=True)],
+            number=self._after(None).index(shown[0]) + 1 if shown else None,
+            total=len(self.present),
+            counts=Counter(store.records[x].status for x in self.present),
+            deleted=len(self.order) - len(self.present),
+            command=shlex.join(map(str, command)),
         )
-        with gr.Column(scale=2, min_width=280):
-            status = gr.HTML(elem_id="mask-status")
-            gr.Markdown("Click outside the mask to add a region, and inside it to remove one.")
-            with gr.Row():
-                accept = gr.Button("Accept", variant="primary", min_width=110)
-                reject = gr.Button("Reject", min_width=110)
-            with gr.Row():
-                undo, clear, back, skip = (
-                    gr.Button(x, size="md", min_width=70) for x in ("Undo", "Clear", "Back", "Skip")
-                )
-            command = shlex.join(
-                ["python", "-m", "bench", "run", "--data", str(store.photos), "--masks", str(store.root)]
-            )
-            gr.HTML(look.notice("To train on the reviewed masks:", f"{command} --out NEW_RUN"))
 
-    def clicked(state: Review, event: gr.SelectData) -> list[Any]:
-        return editor.click(state, *event.index)
+    def _picture(self, source: str) -> dict[str, Any]:
+        try:
+            editor = MaskEditor(self.store, source, self.edits)
+        except UserError as error:
+            self.edits = []
+            return {"problem": explain(error)}
+        editor.prepare_for_clicks()
+        return {"pixels": look.marked(editor.photo, editor.leaves), "has_several": editor.has_several}
 
-    wiring: dict[str, Any] = {"inputs": review, "outputs": [review, picture, status], **look.INSTANT}
-    for trigger, handler in (picture.select, clicked), (undo.click, editor.undo), (clear.click, editor.clear):
-        trigger(handler, **wiring)
-    for trigger, move in (
-        (on_open, lambda state: editor.open(state)),
-        (back.click, lambda state: editor.open(state, -1)),
-        (skip.click, lambda state: editor.open(state, 1)),
-        (accept.click, lambda state: editor.decide(state, accept=True)),
-        (reject.click, lambda state: editor.decide(state, accept=False)),
-    ):
-        trigger(look.explained(move), **wiring).success(editor.warm, review, **look.INSTANT)
+    def _thumbnail(self, source: str) -> dict[str, Any]:
+        try:
+            photo = fit(read_photo(self.store.photos / source, GRID_SIDE), GRID_SIDE)
+            return {"pixels": look.marked(photo, stored_leaves(self.store, source))}
+        except UserError as error:
+            return {"problem": explain(error)}

@@ -1,6 +1,5 @@
 """Starts a server: on loopback, without analytics, and behind an access code whenever others can reach it."""
 
-import ipaddress
 import os
 import secrets
 from collections.abc import Sequence
@@ -10,22 +9,18 @@ from tempfile import TemporaryDirectory
 from bench.console import say
 from bench.errors import UserError
 from bench.study.store import Study, new_code
+from bench.ui.address import is_private, reachable_name
+from bench.ui.files import MAX_UPLOAD_MB
 
-MAX_UPLOAD_MB = 40
 MIN_CODE = 6
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def access_code(host: str, share: bool, given: str | None) -> str | None:
+def access_code(host: str, share: bool, given: str | None, study: Study | None = None) -> str | None:
     if given is not None and len(given.strip()) < MIN_CODE:
         raise UserError(f"An access code needs at least {MIN_CODE} characters.")
-    return given.strip() if given else new_code() if share or not is_loopback(host) else None
+    if given or (is_private(host) and not share):
+        return given and given.strip()
+    return study.access_code() if study else new_code()
 
 
 def serve(
@@ -40,7 +35,8 @@ def serve(
     code: str | None = None,
 ) -> None:
     """Serve the organiser's app or, given `study`, the raters' test alone. It runs until it is interrupted."""
-    code = access_code(host, share, code)
+    opened = Study(study) if study else None
+    code = access_code(host, share, code, opened)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.pop("GRADIO_ALLOWED_PATHS", None)
     # Gradio serves all of its cache, which apps share by default: the raters' server must not see the organiser's.
@@ -48,15 +44,15 @@ def serve(
         os.environ["GRADIO_TEMP_DIR"] = cache
         from bench.ui import look
 
-        if study:
+        if opened:
             from bench.ui.rater import rater_app
 
-            app = rater_app(Study(study))
+            app = rater_app(opened)
         else:
             from bench.ui.organiser import organiser_app
 
             app = organiser_app(run, masks, methods)
-        _, local, public = app.launch(
+        _, _, public = app.launch(
             server_name=host,
             server_port=port,
             share=share,
@@ -74,7 +70,6 @@ def serve(
             theme=look.theme(),
             head=look.head(organiser=study is None),
         )
-        say(f"LeafBench is running at {public or local}", "bold")
-        if code:
-            say(f"Access code: {code}")
+        address = public or f"http://{reachable_name(host)}:{app.server_port}/"
+        say(f"LeafBench is running at {address}" + f"\nAccess code: {code}" * bool(code), "bold")
         app.block_thread()

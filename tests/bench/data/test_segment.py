@@ -25,8 +25,8 @@ def test_photos_without_masks_get_them_and_a_review_counts(own_photos, few_photo
     store = MaskStore(data.root / "auto-masks")
     assert store.in_review_order()[0] == "images/rust/wall.png"
     assert iou(store.read("images/rust/001.png"), read_mask(few_photos / "masks/rust/001.png")) > 0.9
-    store.decide("images/rust/wall.png", np.tri(64, 80, dtype=bool), accept=True)
-    store.decide("images/rust/001.png", store.read("images/rust/001.png"), accept=False)
+    store.decide("images/rust/wall.png", accept=True, leaves=[np.tri(64, 80, dtype=bool)])
+    store.decide("images/rust/001.png", accept=False)
     reviewed = prepare(own_photos, tmp_path / "reviewed", size=32, masks=store.root)
     assert reviewed.summary["set_aside"] == {"images/rust/001.png": "its mask was rejected in review"}
     assert contents(own_photos) == before
@@ -67,7 +67,7 @@ def reviewed(own_photos, tmp_path):
     shutil.rmtree(own_photos / "masks")
     segment(own_photos, tmp_path / "auto")
     store = MaskStore(tmp_path / "auto")
-    store.decide("images/rust/001.png", store.read("images/rust/001.png"), accept=False)
+    store.decide("images/rust/001.png", accept=False)
     return own_photos, store
 
 
@@ -109,8 +109,8 @@ def test_a_second_folder_of_photos_replaces_no_masks(reviewed, tmp_path):
 def test_a_set_is_not_used_again_once_one_of_its_masks_is_rejected(own_photos, tmp_path):
     shutil.rmtree(own_photos / "masks/rust")
     store = MaskStore(prepare(own_photos, tmp_path / "set", size=32).root / "auto-masks")
-    store.decide("images/rust/000.png", store.read("images/rust/000.png"), accept=True)
+    store.decide("images/rust/000.png", accept=True)
     prepare(own_photos, tmp_path / "set", size=32)
-    store.decide("images/rust/001.png", store.read("images/rust/001.png"), accept=False)
+    store.decide("images/rust/001.png", accept=False)
     with pytest.raises(UserError, match=r"(?s)reviewed after.*rust/001\.png.*--masks"):
         prepare(own_photos, tmp_path / "set", size=32)

@@ -10,6 +10,7 @@ from bench.study.create import create_study
 from bench.study.stats import analyse
 from bench.study.votes import read_votes
 from bench.tables import write_csv
+from tests.helpers import bench
 
 REAL, SECONDS = {"whole": "real", "lesion": "real"}, {"whole": 1.5, "lesion": 2.5}
 
@@ -55,8 +56,10 @@ def test_all_see_the_same_images_in_their_own_order_and_namesakes_stay_apart(stu
 def test_a_repeated_or_early_vote_changes_nothing(study):
     code = study.enrol("A", "", 0)
     study.vote(code, 0, REAL, SECONDS)
-    for position in 0, 5:
-        assert study.vote(code, position, dict.fromkeys(REAL, "generated"), SECONDS).position == 1
+    assert study.vote(code, 0, REAL, {"whole": 9, "lesion": 9}).position == 1
+    for position, back in (0, False), (5, False), (1, True):
+        with pytest.raises(UserError, match="not saved"):
+            study.vote(code, position, dict.fromkeys(REAL, "generated"), SECONDS, back=back)
     assert study.votes()[["answer", "seconds"]].to_numpy().tolist() == [["real", 1.5], ["real", 2.5]]
 
 
@@ -71,3 +74,10 @@ def test_an_export_gives_the_same_report_and_keeps_names_as_text(study, tmp_path
     result = analyse(read_votes(path))
     assert result == analyse(study.votes())
     assert {x["rater"]: x["finished"] for x in result["raters"]} == {"=1+1": True, "NA": True, "Half": False}
+    assert (result["under_way"], "no verdict yet" in result["conclusion"]) == (["Half"], True)
+
+    assert f"Half {code} 3 excluded" in " ".join(bench("study", "raters", study.root, "--exclude", code).stdout.split())
+    write_csv(path, study.votes())
+    assert len(read_votes(path)) == 2 * (8 + 8 + 3)
+    assert (result := analyse(read_votes(path))) == analyse(study.votes())
+    assert (result["pooled"]["whole"]["n"], result["conclusion"][:3]) == (16, "For")

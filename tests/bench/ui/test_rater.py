@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 
 from bench.errors import UserError
 from bench.ui.serve import access_code
+from tests.bench.ui.helpers import button, slow_server
 from tests.helpers import wait_for
 
 
@@ -41,7 +43,7 @@ def step_request(url):
 
 
 def test_a_whole_study_in_a_browser_leaks_nothing(page, serve, study):
-    url, _ = serve("--study", study.root)
+    url = serve("--study", study.root).url
     traffic = []
     page.on("requestfinished", lambda x: traffic.append((x.url, x.response().headers, x.response().body())))
     enrol(page, url, "<b>x</b>")
@@ -76,7 +78,7 @@ def test_a_whole_study_in_a_browser_leaks_nothing(page, serve, study):
 
 
 def test_a_second_tab_neither_repeats_nor_overwrites_a_vote(page, serve, study):
-    url, _ = serve("--study", study.root)
+    url = serve("--study", study.root).url
     enrol(page, url, "A")
     expect(page.get_by_text("Image 1 of 8")).to_be_visible()
     (second := page.context.new_page()).goto(url)
@@ -85,11 +87,40 @@ def test_a_second_tab_neither_repeats_nor_overwrites_a_vote(page, serve, study):
         for key in *keys, "Enter":
             tab.keyboard.press(key)
         expect(tab.get_by_text("Image 2 of 8")).to_be_visible()
+    expect(second.get_by_role("alert")).to_contain_text("were not saved")
     assert study.votes()["answer"].tolist() == ["real", "real"]
 
 
+def test_the_answer_that_shows_as_chosen_is_the_one_stored_and_one_step_back_is_recorded(page, serve, study):
+    enrol(page, serve("--study", study.root).url, "A")
+    expect(button(page, "Back")).to_be_disabled()
+    button(page, "Real").first.click()
+    button(page, "Real").last.click()
+    button(page, "Real").first.focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    chosen = page.locator("[aria-pressed=true]")
+    expect(chosen).to_contain_text(["Generated", "Real"])
+    with slow_server(page):
+        button(page, "Next image").click()
+        page.keyboard.press("1")
+        expect(page.get_by_text("Saving…")).to_be_visible()
+        expect(chosen).to_contain_text(["Generated", "Real"])
+    expect(page.get_by_text("Image 2 of 8")).to_be_visible()
+    assert study.votes()["answer"].tolist() == ["generated", "real"]
+
+    button(page, "Back").click()
+    expect(chosen).to_contain_text(["Generated", "Real"])
+    expect(button(page, "Back")).to_be_disabled()
+    page.keyboard.press("4")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Image 2 of 8")).to_be_visible()
+    votes = study.votes().fillna("")
+    assert votes[["answer", "first_answer"]].to_numpy().tolist() == [["generated", ""], ["generated", "real"]]
+
+
 def test_fifty_raters_lose_nothing_when_the_server_is_killed(serve, study):
-    url, server = serve("--study", study.root)
+    url = (server := serve("--study", study.root)).url
     request, confirmed = step_request(url), []
 
     def send(data):
@@ -112,25 +143,50 @@ def test_fifty_raters_lose_nothing_when_the_server_is_killed(serve, study):
         rating = [pool.submit(rate, turn) for turn in turns]
         wait_for(lambda: len(confirmed) > 100)
         server.kill()
-        server.wait()
         assert 2 * len(confirmed) <= len(study.votes()) < 800
-        serve("--study", study.root, port=int(url.rpartition(":")[2]))
+        serve("--study", study.root, port=server.port)
         for each in rating:
             each.result()
     answers = study.votes().query("question == 'whole'").groupby("rater")["answer"].agg(list)
     assert answers.tolist() == [["real", "generated"] * 4] * 50
 
 
-def test_nothing_answers_without_the_access_code(page, serve, study):
-    url, _ = serve("--study", study.root, "--access-code", "open-sesame")
+def sign_in(page, code):
+    page.get_by_label("username").fill("anyone")
+    page.get_by_label("password").fill(code)
+    page.get_by_role("button", name="Login").click()
+
+
+def test_another_address_needs_the_code_and_on_a_phone_a_restart_asks_for_it_again(page, serve, study):
+    arguments = "--study", study.root, "--host", "127.0.0.2"
+    url = (server := serve(*arguments)).url
+    code = re.search(r"Access code: (\w+)", server.output)[1]
+    assert (url, code) == (f"http://127.0.0.2:{server.port}", study.access_code())
     assert status(f"{url}/config")[0] == 401
     enrolment = {"component_id": 1, "fn_name": "step", "session_hash": "x", "data": {"name": "x"}}
     assert status(f"{url}/gradio_api/component_server", enrolment)[0] == 401
+
+    page.set_viewport_size({"width": 375, "height": 553})
     page.goto(url)
-    page.get_by_label("username").fill("anyone")
-    page.get_by_label("password").fill("open-sesame")
-    page.get_by_role("button", name="Login").click()
+    sign_in(page, code)
     expect(page.get_by_text("Real or generated?")).to_be_visible()
+    enrol(page, url, "A")
+    for answer in button(page, "Real").first, button(page, "Real").last:
+        answer.click()
+    server.kill()
+    serve(*arguments, port=server.port)
+    button(page, "Next image").click()
+    expect(page.get_by_role("alert")).to_contain_text("Sign in again")
+    for each in (
+        page.get_by_role("alert"),
+        page.get_by_role("img", name="The leaf"),
+        *page.locator(".questions button").all(),
+    ):
+        expect(each).to_be_in_viewport(ratio=1)
+    assert page.locator(".frame").bounding_box()["height"] > 200
+    page.get_by_text("Sign in again").click()
+    sign_in(page, code)
+    expect(page.get_by_text("Image 1 of 8")).to_be_visible()
 
 
 def test_serving_others_always_has_a_code():
