@@ -1,5 +1,6 @@
 """Messages and progress bars, for the terminal or for a page of the app."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -63,7 +64,7 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
         listener.advance(description, 0)
         yield partial(listener.advance, description)
         return
-    if not console.is_terminal:
+    if not console.is_terminal or threading.current_thread() is not threading.main_thread():  # bars cannot overlap
         yield log
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()

@@ -9,7 +9,22 @@ from bench.files import write_text
 
 # A spreadsheet would run a cell that starts so. An apostrophe in front makes it text.
 _FORMULA = r"'*[=+\-@\t\r]"
-_TEXT_COLUMNS = ("model", "label", "source", "method", "data_hash", "group", "image", "host", "donor", "error")
+_TEXT_COLUMNS = (
+    "model",
+    "label",
+    "source",
+    "method",
+    "data_hash",
+    "group",
+    "image",
+    "host",
+    "donor",
+    "error",
+    "target_class",
+    "condition",
+    "rival",
+    "crop",
+)
 
 
 def to_csv(table: pd.DataFrame) -> str:

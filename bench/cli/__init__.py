@@ -28,6 +28,7 @@ def set_up(context: typer.Context) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # what a Mac's GPU lacks runs on its CPU
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name or an arrow that a log's encoding lacks must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -43,7 +43,8 @@ def side_by_side(rows: Sequence[Sequence[Tile]], title: str = "") -> Figure:
     for row, tiles in enumerate(rows):
         for column, tile in enumerate(tiles):
             axes = figure.add_subplot(len(rows), columns, row * columns + column + 1, xticks=[], yticks=[])
-            axes.imshow(np.full((1, 1, 3), 0.9) if tile.pixels is None else tile.pixels, "gray", interpolation="none")
+            pixels = np.full((1, 1), 0.9) if tile.pixels is None else tile.pixels
+            axes.imshow(pixels, "gray", vmin=0, vmax=1, interpolation="none")
             axes.spines[:].set_visible(False)
             axes.set_xlabel(plain(textwrap.fill(tile.caption, LINE_LENGTH)), fontsize=8)
             if tile.title != titles[column]:

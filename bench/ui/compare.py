@@ -50,7 +50,8 @@ def compare(folders: Folders, form: Form) -> Reply:
     names = names[viewer.cases["label"][names] == label] if label else names
     place = _place(form, names) if same_track else 0
     case, tiles = viewer.cases.loc[names[place]], viewer.tiles(names[place], models, view)
-    heading = f"{case['source']} ({case['label']})." + _legend(viewer) * (view == "difference")
+    heading = f"{case['source']} ({'made into ' * viewer.translates}{case['label']})."
+    heading += _legend(viewer) * (view == "difference")
     if form.action == "save":
         return _save(form, tiles, heading, new_path(f"{track}-{slug(Path(names[place]).stem)}.png"))
     return look.render(

@@ -1,5 +1,6 @@
 import base64
 import io
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -42,8 +43,10 @@ def pixels(image):
 def slow_server(page):
     """Holds back the requests that are made in the block, as a busy server would."""
     held, holding = [], [True]
-    page.route("**/component_server/", lambda route: held.append(route) if holding else route.fallback())
+    page.route(re.compile("component_server"), lambda route: held.append(route) if holding else route.fallback())
     yield
+    page.wait_for_timeout(100)
+    assert held
     holding.clear()
     for route in held:
         route.fallback()
