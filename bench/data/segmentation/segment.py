@@ -14,7 +14,7 @@ from bench.console import say, track
 from bench.data.files.images import read_photo, resize, upright_shape, write_image
 from bench.data.files.maskstore import RECORD, SHEET, MaskRecord, MaskStore
 from bench.data.files.sheets import contact_sheet, outlined
-from bench.data.segmentation.candidates import CONFIDENT
+from bench.data.segmentation.ranking import CONFIDENT
 from bench.data.sources.folders import Photo, Source, read_source, with_stored_masks
 from bench.data.sources.hub import local_folder
 from bench.errors import UserError, listing
@@ -26,13 +26,19 @@ SHEET_PHOTOS, SHEET_SIDE = 96, 160
 
 
 def segment(
-    photos: str | Path, out: str | Path, *, leaves: int = 1, device: str | None = None, overwrite: bool = False
+    photos: str | Path,
+    out: str | Path,
+    *,
+    leaves: int = 1,
+    layout: str | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Write a mask for each photo, with up to `leaves` leaves in it. Calling it again continues.
+    """Write a mask for each photo, with a leaf for each of its boxes or else up to `leaves` leaves.
 
-    Returns each photo's `source`, `mask`, `confidence` and `status`.
+    Calling it again continues. Returns each photo's `source`, `mask`, `confidence` and `status`.
     """
-    source = read_source(local_folder(photos), annotated=False)
+    source = read_source(local_folder(photos), annotated=False, layout=layout)
     for note in source.notes:
         say(note, "yellow")
     store = find_masks(source.root, source.photos, Path(out), leaves=leaves, device=device, overwrite=overwrite)
@@ -67,15 +73,26 @@ def find_masks(
                 _require_same_photos(MaskStore(out), root, digests)
         write_record(out / RECORD, {"photos": os.path.relpath(root.resolve(), out.resolve()), "leaves": leaves})
         store = MaskStore(out)
-        current = {source for source, record in store.records.items() if record.digest == digests.get(source)}
-        if pending := [photo for photo in photos if photo.name not in current]:
+        made_from = {source: (record.digest, record.boxes) for source, record in store.records.items()}
+        if pending := [x for x in photos if made_from.get(x.name) != (digests[x.name], _hash_of_boxes(x))]:
             names = _mask_names(pending, store)
-            records = {x.name: MaskRecord(source=x.name, digest=digests[x.name], mask=names[x.name]) for x in pending}
+            records = {
+                x.name: MaskRecord(source=x.name, digest=digests[x.name], boxes=_hash_of_boxes(x), mask=names[x.name])
+                for x in pending
+            }
             if new := _keep_reviews(store, records, pending):
                 _segment_all(store, new, records, leaves, device)
             store.write_table()
             _write_sheet(store)
     return store
+
+
+def _corners(photo: Photo) -> list[list[float]]:
+    return [[box.left, box.top, box.right, box.bottom] for box in photo.boxes]
+
+
+def _hash_of_boxes(photo: Photo) -> str:
+    return fingerprint([], [f"{edge:.4f}" for box in _corners(photo) for edge in box]) if photo.boxes else ""
 
 
 def _require_same_photos(store: MaskStore, root: Path, digests: dict[str, str]) -> None:
@@ -100,12 +117,12 @@ def _mask_names(photos: list[Photo], store: MaskStore) -> dict[str, str]:
 
 
 def _keep_reviews(store: MaskStore, records: dict[str, MaskRecord], photos: list[Photo]) -> list[Photo]:
-    """Copy the reviewed masks of photos that were renamed. Returns the other photos."""
+    """Copy the reviewed masks of photos that were renamed, or whose boxes changed. Returns the other photos."""
     wanted = {record.digest for record in records.values()}
     reviews = {x.digest: (x, store.leaves(x)) for x in store.records.values() if x.reviewed and x.digest in wanted}
     for record in (record for record in records.values() if record.digest in reviews):
         old, leaves = reviews[record.digest]
-        store.write(replace(old, source=record.source, mask=record.mask), leaves)
+        store.write(replace(record, confidence=old.confidence, status=old.status), leaves)
     return [photo for photo in photos if records[photo.name].digest not in reviews]
 
 
@@ -121,17 +138,22 @@ def _segment_all(
         except UserError as error:
             return error
 
-    model = segmenter(pick_device(device))
+    model, lost = segmenter(pick_device(device)), []
     for photo, pixels in track(zip(photos, parallel_map(read, photos), strict=True), "Finding leaves", len(photos)):
         if isinstance(pixels, UserError):
             store.write(replace(records[photo.name], reason=photo.reason(pixels)), [])
             continue
-        found, shape = model.leaves(pixels, leaves), upright_shape(photo.path)
+        found = model.leaves_in(pixels, np.array(_corners(photo))) if photo.boxes else model.leaves(pixels, leaves)
         kept = [leaf for leaf in found if leaf.confidence >= CONFIDENT] or found[:1]
         confidence = kept[0].confidence if kept else 0.0
         status = "confident" if confidence >= CONFIDENT else "doubtful"
         record = replace(records[photo.name], confidence=round(confidence, 3), status=status)
-        store.write(record, [enlarge(leaf.logits, shape) for leaf in kept] or [np.zeros(shape, bool)])
+        shape = upright_shape(photo.path)
+        store.write(record, [enlarge(leaf.candidate.logits, shape) for leaf in kept] or [np.zeros(shape, bool)])
+        if record.usable and len(kept) < len(photo.boxes):
+            lost.append(f"{photo.name}: {len(photo.boxes) - len(kept)} of {len(photo.boxes)}")
+    if lost:
+        say(listing("These boxes hold no clear leaf, and are left out:", lost), "yellow")
 
 
 def _write_sheet(store: MaskStore) -> None:

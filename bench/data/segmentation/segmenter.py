@@ -12,13 +12,16 @@ import torch
 
 from bench.data.files.images import resize
 from bench.data.files.masks import bounds, depth_inside
-from bench.data.segmentation.candidates import CONFIDENT, MASK_SIDE, MAX_AREA, Candidate, Scene, distinct
+from bench.data.segmentation.candidates import MASK_SIDE, MAX_AREA, Candidate, clean
+from bench.data.segmentation.ranking import CONFIDENT, Rated, Scene, best_in_box, distinct
 from bench.device import has_bfloat16, pick_device, preserved_rng, to_input
 from bench.models.pretrained import SAM, ImagenetNorm, fetch
 
 SIDE = 4 * MASK_SIDE  # 512: half of what SAM was trained at, and over four times as fast
 
 ON_LEAF, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3  # SAM's labels for the points of a prompt
+BOX_AND_POINT = [TOP_LEFT, BOTTOM_RIGHT, ON_LEAF]
+GRID = np.array([(x, y) for x in (0.3, 0.5, 0.7) for y in (0.3, 0.5, 0.7)])
 CENTRE_BOX = np.array([[0.1, 0.1], [0.9, 0.9], [0.5, 0.5]])
 
 Click = tuple[float, float, bool]  # x and y as shares of the width and height, and whether it is on the leaf
@@ -68,16 +71,38 @@ class Segmenter:
         logits, expected_iou = output.pred_masks[0].flatten(0, 1), output.iou_scores.flatten()
         return logits.float().cpu().numpy(), expected_iou.float().cpu().numpy()
 
-    def leaves(self, photo: np.ndarray, count: int = 1) -> list[Candidate]:
+    def _candidates(self, embedding: Any, prompts: np.ndarray, labels: list[int]) -> list[Candidate]:
+        """Return the cleaned masks of prompts (N, points, 2), whose points all have these labels."""
+        return list(filter(None, map(clean, *self._decode(embedding, prompts, np.tile(labels, (len(prompts), 1))))))
+
+    def leaves(self, photo: np.ndarray, count: int = 1) -> list[Rated]:
         """Find up to `count` separate leaves, the main one first."""
         scene, embedding = Scene(resize(photo, MASK_SIDE)), self.embed(photo)
-        points = scene.prompts(6 + 4 * min(count - 1, 4))
-        first = self._decode(embedding, points[:, None], np.full((len(points), 1), ON_LEAF))
-        rough = distinct(map(scene.score, *first), count + 3, overlap=0.85)
+        points = np.concatenate([GRID, scene.prompts(6 + 4 * min(count - 1, 4))])
+        first = list(map(scene.rate, self._candidates(embedding, points[:, None], [ON_LEAF])))
         # A point leaves SAM guessing at the extent. Asked again with a box, it is surer, and its outline cleaner.
-        boxes = np.array([*(_box_and_point(x.logits > 0) for x in rough), CENTRE_BOX])
-        second = self._decode(embedding, boxes, np.tile([TOP_LEFT, BOTTOM_RIGHT, ON_LEAF], (len(boxes), 1)))
-        return distinct(map(scene.score, *second), count, overlap=0.0)
+        rough = distinct(first, count + 5, overlap=0.87)
+        boxes = np.array([*(_box_and_point(x.candidate.mask) for x in rough), CENTRE_BOX])
+        second = map(scene.rate, self._candidates(embedding, boxes, BOX_AND_POINT))
+        return scene.choose([*first, *second], count)
+
+    def leaves_in(self, photo: np.ndarray, boxes: np.ndarray) -> list[Rated]:
+        """Find the leaf in each box (N, 4): left, top, right and bottom, as shares of the photo's width and height."""
+        embedding = self.embed(photo)
+        return list(filter(None, (self._leaf_in(embedding, box) for box in boxes.reshape(-1, 2, 2).clip(0, 1))))
+
+    def _leaf_in(self, embedding: Any, box: np.ndarray) -> Rated | None:
+        # SAM fills a loose box with background, so it is also asked with a tighter one, and with the centre alone.
+        centre = box.mean(0, keepdims=True)
+        boxes = np.array([np.vstack([centre + scale * (box - centre), centre]) for scale in (1, 0.8)])
+        candidates = [
+            *self._candidates(embedding, box[None], [TOP_LEFT, BOTTOM_RIGHT]),
+            *self._candidates(embedding, boxes, BOX_AND_POINT),
+            *self._candidates(embedding, centre[None], [ON_LEAF]),
+        ]
+        if rough := best_in_box(candidates, box):
+            candidates += self._candidates(embedding, _box_and_point(rough.candidate.mask)[None], BOX_AND_POINT)
+        return best_in_box(candidates, box)
 
     def region_at(self, embedding: Any, click: Click, current: np.ndarray) -> np.ndarray:
         """Return the region to add to or take from the mask `current`, at that mask's size."""
@@ -102,7 +127,7 @@ def segmenter(device: torch.device) -> Segmenter:
 def main_leaf(photo: np.ndarray) -> np.ndarray | None:
     """Return the mask of the photo's main leaf, unless it is doubtful."""
     found = segmenter(pick_device()).leaves(photo)
-    return enlarge(found[0].logits, photo.shape[:2]) if found and found[0].confidence >= CONFIDENT else None
+    return enlarge(found[0].candidate.logits, photo.shape[:2]) if found and found[0].confidence >= CONFIDENT else None
 
 
 def enlarge(logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
