@@ -40,10 +40,11 @@ def segment(
     photos: Annotated[str, Argument(help="A folder of photos, or hf://datasets/OWNER/NAME.")],
     out: Annotated[Path, Option(help="The folder for the masks.")],
     leaves: Annotated[int, Option(min=1, max=20, help="The most leaves to find in a photo.")] = 1,
+    layout: Layout = None,
     overwrite: Overwrite = False,
     device: Device = None,
 ) -> None:
     """Find each photo's leaf with SAM 2.1. Doubtful masks are set aside for review."""
     from bench.data.segmentation.segment import segment
 
-    segment(photos, out, leaves=leaves, device=device, overwrite=overwrite)
+    segment(photos, out, leaves=leaves, layout=layout, device=device, overwrite=overwrite)

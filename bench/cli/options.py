@@ -10,13 +10,15 @@ from bench.errors import UserError
 
 DEFAULT_FID_NETWORK = "timm/inception_v3.tv_in1k"
 SOURCE_HELP = "A folder of photos, a prepared or iHarmony4 set, or hf://datasets/OWNER/NAME."
-Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA if there is one.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps (untested). Default: CUDA if there is one.")]
 Limit = Annotated[int | None, Option(min=2, help="Use at most this many photos of each class.")]
 Masks = Annotated[Path | None, Option(help="A further folder of masks, such as `segment` writes.")]
 Healthy = Annotated[
     list[str] | None, Option(help="A healthy class, or DISEASE=CLASS for one disease. May be given more than once.")
 ]
-Layout = Annotated[str | None, Option(help="The data's layout, such as coco or yolo, where more than one fits.")]
+Layout = Annotated[
+    str | None, Option(help="How to read the data, where more than one way fits: coco, yolo, folders, and so on.")
+]
 FidNetwork = Annotated[str, Option(help="Or inception-2015, or a file with its weights.")]
 Model = Annotated[str, Option(help="A model's folder, hub id, name, or class (mine.py:MyMethod).")]
 OwnMethod = Annotated[str | None, Option(help="The class of a --model that is your own: mine.py:MyMethod.")]

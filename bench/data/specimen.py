@@ -7,11 +7,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from bench.data.files.images import read_photo, resize, to_rgb
-from bench.data.files.masks import LOSSY, foreground_of, levels_of
+from bench.data.files.masks import LOSSY, foreground_of, mask_of
 from bench.data.sources.folders import Photo
 from bench.errors import UserError
 
 Picture = str | Path | Image.Image | np.ndarray
+
+MIN_LEAF_PIXELS = 64
 
 
 @dataclass(eq=False, init=False)
@@ -33,6 +35,8 @@ class Specimen:
         """Read a photo with its mask or annotation. Without one, SAM 2.1 finds the main leaf."""
         if isinstance(mask, str | Path):
             leaf = cls(photo, mask)
+            if np.count_nonzero(leaf.mask) < MIN_LEAF_PIXELS:
+                raise UserError(f"The mask {mask} marks under {MIN_LEAF_PIXELS} pixels, which is too few for a leaf.")
             leaf.lesion_mask = _annotated(photo, mask).lesions_in(leaf.mask)
             return leaf
         if mask is not None:
@@ -86,7 +90,7 @@ def _as_photo(photo: Picture) -> np.ndarray:
 
 def _as_mask(mask: Image.Image | np.ndarray) -> np.ndarray:
     if isinstance(mask, Image.Image):
-        return foreground_of(levels_of(ImageOps.exif_transpose(mask)), mask.format in LOSSY)
+        return mask_of(ImageOps.exif_transpose(mask), mask.format in LOSSY)
     values = np.asarray(mask)
     values = values[..., 0] if values.shape[2:] == (1,) else values
     if values.dtype == np.uint8 and values.shape[2:] in ((3,), (4,)):

@@ -1,15 +1,16 @@
 """The one reader and writer of pictures. A photo is a uint8 array (H, W, 3) in RGB; a mask is bool (H, W)."""
 
+import io
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from bench.errors import UserError
 from bench.files import atomic
@@ -65,17 +66,21 @@ def opened(file: Path | IO[bytes]) -> Iterator[Image.Image]:
 def upright_shape(path: Path) -> tuple[int, int]:
     """Return the height and width that the picture has once it is upright."""
     with opened(path) as image:
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) and image.format != "TIFF"
-        return image.size if sideways else (image.height, image.width)  # Pillow turns a TIFF's size itself
+        turned = is_sideways(image) and image.format != "TIFF"  # Pillow turns a TIFF's size itself
+        return image.size if turned else (image.height, image.width)
+
+
+def is_sideways(image: Image.Image) -> bool:
+    return image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
 
 
 def read_photo(path: Path, at_least: int | None = None) -> np.ndarray:
-    """Read the upright photo in 8-bit RGB. Given `at_least`, a JPEG may be decoded smaller, down to that side."""
+    """Read the upright photo in 8-bit sRGB. Given `at_least`, a JPEG may be decoded smaller, down to that side."""
     with opened(path) as image:
         if at_least:
             image.draft("RGB", (at_least, at_least))
-        elif image.format in ("JPEG", "MPO") and image.mode == "RGB":  # what cameras write: OpenCV takes half the time
-            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)  # upright too
+        elif image.format in ("JPEG", "MPO") and image.mode == "RGB" and not _other_profile(image):
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)  # upright too, in half the time
             if pixels is None:
                 raise OSError("it is truncated or damaged")
             return pixels
@@ -87,7 +92,22 @@ def to_rgb(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip to white
         white = 1 if image.mode == "F" else 65535
         return np.dstack([to_bytes(np.asarray(image) * (255 / white))] * 3)
-    return np.array(image if image.mode == "RGB" else image.convert("RGBA").convert("RGB"))
+    profile = _other_profile(image)
+    if image.mode != "RGB" and not (profile and image.mode in ("CMYK", "L")):
+        image = image.convert("RGBA").convert("RGB")
+    if profile:
+        with suppress(ImageCms.PyCMSError):  # a profile that does not fit the picture, which viewers pass over too
+            return np.array(ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB"))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _other_profile(image: Image.Image) -> ImageCms.ImageCmsProfile | None:
+    """Return the picture's colour profile, unless that is sRGB or damaged."""
+    if data := image.info.get("icc_profile"):
+        with suppress(OSError):
+            profile = ImageCms.ImageCmsProfile(io.BytesIO(data))
+            return None if (profile.profile.profile_description or "").startswith("sRGB") else profile
+    return None
 
 
 def write_image(path: Path, pixels: np.ndarray) -> None:

@@ -22,6 +22,7 @@ from bench.tables import read_csv
 RECORD = "set.json"
 MANIFEST_COLUMNS = ["composite", "mask", "real", "source", "label", "split", "method"]
 LESIONS = "lesions"  # the folder of the user's own lesion outlines, named as the masks
+CONTENTS = "hash_of_the_photos_and_masks"  # among a set's `inputs`
 AUTO_MASKS = "auto-masks"
 SYNTHETIC_NOTE = "synthetic sample, not real photos"
 

@@ -10,8 +10,9 @@ from bench.data.files.masks import check_mask, read_mask
 from bench.data.prepared.dataset import LEAF_COLUMNS, MANIFEST_COLUMNS
 from bench.data.prepared.duplicates import thumbnail
 from bench.data.prepared.split import split_leaves
-from bench.data.sources.folders import UNLABELLED
-from bench.data.sources.layout import list_files
+from bench.data.sources.layout import FOLDER_NAMES, list_files
+from bench.data.sources.photo import UNLABELLED
+from bench.data.sources.readers.choice import IHARMONY
 from bench.errors import UserError
 from bench.names import slug
 from bench.outputs import folder_kind
@@ -20,7 +21,9 @@ from bench.seeds import SEED, derive_seed
 from bench.tables import read_csv
 
 
-def has_composites(root: Path) -> bool:
+def is_iharmony(root: Path, layout: str | None) -> bool:
+    if layout:
+        return layout == IHARMONY
     subsets = (path for path in root.glob("*/composite_images") if not folder_kind(path.parent))
     return any(path.is_dir() for path in (root / "composite_images", *subsets))
 
@@ -35,6 +38,14 @@ def list_composites(root: Path, limit: int | None) -> pd.DataFrame:
         table = _from_names(root)
     photos = table.drop_duplicates("real").sort_values("real", key=lambda s: s.map(lambda x: derive_seed(SEED, x)))
     return table[table["real"].isin(photos.groupby("label").head(limit or len(photos))["real"])][MANIFEST_COLUMNS]
+
+
+def origins(root: Path, table: pd.DataFrame) -> dict[str, str]:
+    """Say where the classes and the split of `list_composites` came from."""
+    if (root / "manifest.csv").exists():
+        return {"classes_from": "manifest.csv", "split_from": "manifest.csv"}
+    has_classes, has_split = set(table["label"]) != {UNLABELLED}, bool(table["split"].notna().any())
+    return {"classes_from": FOLDER_NAMES * has_classes, "split_from": "the list files" * has_split}
 
 
 def _from_names(root: Path) -> pd.DataFrame:
@@ -75,11 +86,12 @@ def convert(
         path = source / rows["real"].iloc[0]
         name, made = f"{number:05d}-{slug(path.stem)}", []
         try:
-            real = resize(read_photo(path, 2 * size), size)
+            pixels = read_photo(path, 2 * size)
             composites = {x: resize(read_photo(source / x, 2 * size), size) for x in rows["composite"]}
         except UserError as error:
             set_aside[rows["source"].iloc[0]] = str(error)
             return []
+        real, small = resize(pixels, size), thumbnail(pixels)
         write_image(root / f"real_images/{name}.png", real)
         for leaf, (mask_name, variants) in enumerate(rows.groupby("mask")):
             mask = read_mask(source / mask_name)
@@ -91,7 +103,7 @@ def convert(
                 composite[mask] = composites[row["composite"]][mask]
                 row |= {"composite": f"composite_images/{stem}_{variant}.png", "mask": f"masks/{stem}.png"}
                 write_image(root / row["composite"], composite)
-                made.append(row | {"real": f"real_images/{name}.png", "leaf": leaf, "thumbnail": thumbnail(real)})
+                made.append(row | {"real": f"real_images/{name}.png", "leaf": leaf, "thumbnail": small})
         return made
 
     photos = list(enumerate((rows for _, rows in table.groupby("real")), 1))

@@ -1,6 +1,5 @@
 """Photos to a prepared set."""
 
-import os
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -15,16 +14,28 @@ from bench.data.files.images import read_photo, write_image
 from bench.data.files.masks import read_mask
 from bench.data.files.sheets import contact_sheet, outlined
 from bench.data.prepared import iharmony
-from bench.data.prepared.dataset import AUTO_MASKS, LESIONS, MANIFEST_COLUMNS, RECORD, PreparedSet, is_prepared
+from bench.data.prepared.dataset import (
+    AUTO_MASKS,
+    CONTENTS,
+    LESIONS,
+    MANIFEST_COLUMNS,
+    RECORD,
+    PreparedSet,
+    is_prepared,
+)
 from bench.data.prepared.duplicates import is_among
+from bench.data.prepared.earlier import is_earlier, is_from_parquet, was_made_from
 from bench.data.prepared.intake import read_photos
 from bench.data.prepared.reviews import require_no_later_review, reviews_in
+from bench.data.prepared.summary import set_aside_lines
 from bench.data.segmentation.segment import with_masks
 from bench.data.sources.folders import Source, read_source
 from bench.data.sources.hub import local_folder
+from bench.data.sources.readers.choice import IHARMONY, TITLES, find_layout
 from bench.data.sources.sample import SAMPLE_RECORD
 from bench.errors import UserError, listing
 from bench.files import fingerprint, read_record, require_same, write_record, write_text
+from bench.names import relative_path
 from bench.outputs import output_folder
 from bench.seeds import SEED
 from bench.tables import write_csv
@@ -46,28 +57,29 @@ def prepare(
     """Build the set in `out`, or open it if it was already built from the same photos.
 
     `limit` caps the photos of each class. `masks` is a further folder of masks, such as `segment` writes.
+    `layout` says how to read the photos, where more than one way fits.
     Without `composites` the set has only its photos, masks and split. `seen` holds the perceptual hashes of photos
     that a model was trained on, none of which is held out.
     """
     if not 32 <= size <= MAX_SIZE or size % 8:
         raise UserError(f"The size must be a multiple of 8 from 32 to {MAX_SIZE}, not {size}.")
-    folder, out, masks = local_folder(source), Path(out), Path(masks) if masks else None
-    found: Source | pd.DataFrame
-    if iharmony.has_composites(folder):
+    folder, out, masks, layout = local_folder(source), Path(out), Path(masks) if masks else None, find_layout(layout)
+    inputs: dict[str, Any] = {"size": size, "limit": limit, "composites": composites}
+    origin = {key: path and relative_path(path, out) for key, path in {"origin": folder, "masks": masks}.items()}
+    found: Source | pd.DataFrame | None = None
+    if iharmony.is_iharmony(folder, layout):
         _refuse_masks(folder, masks)
-        found = iharmony.list_composites(folder, limit)
-        names = sorted({name for column in ("composite", "mask", "real") for name in found[column]})
-        contents = fingerprint([folder / name for name in names], [*names, *map(str, found["split"])])
+        found = table = iharmony.list_composites(folder, limit)
+        names = sorted({name for column in ("composite", "mask", "real") for name in table[column]})
+        inputs[CONTENTS] = fingerprint([folder / name for name in names], [*names, *map(str, table["split"])])
+    elif is_prepared(out) and is_earlier(stored := PreparedSet.open(out)) and was_made_from(stored, folder, masks):
+        origin["origin"] = stored.origin if is_from_parquet(stored, folder) else origin["origin"]
     else:
         found = read_source(folder, [masks] if masks else [], layout=layout).limited(limit)
-        contents = found.fingerprint()
-    inputs = {"size": size, "limit": limit, "composites": composites, "hash_of_the_photos_and_masks": contents}
-
-    places = {"origin": folder, "masks": masks}
-    origin = {key: path and os.path.relpath(path.resolve(), out.resolve()) for key, path in places.items()}
+        inputs |= {CONTENTS: found.fingerprint(), "hash_of_the_classes_and_split": found.fingerprint_of_labels()}
 
     with output_folder(out, "set"):
-        if (out / RECORD).exists():
+        if found is None or (out / RECORD).exists():
             require_same(out, (stored := PreparedSet.open(out)).inputs, inputs)
             require_no_later_review(stored)
             if leaked := _seen_test_photos(stored, seen):
@@ -83,7 +95,9 @@ def prepare(
         else:
             leaves, manifest, set_aside = iharmony.convert(found, folder, out, size, seen)
             summary = {"masks": {"the given set": leaves["source"].nunique()}, "set_aside": set_aside}
+            summary |= {"layout": TITLES[IHARMONY], **iharmony.origins(folder, found)}
             _require_train_and_test(leaves, set_aside)
+        summary["layout_option"] = layout
         _write_tables(out, leaves, manifest)
         summary["reviews"] = [*reviews_in(masks), *reviews_in(out / AUTO_MASKS)]
         synthetic = (folder / SAMPLE_RECORD).exists() or (is_prepared(folder) and PreparedSet.open(folder).synthetic)
@@ -137,9 +151,11 @@ def _from_photos(
     photos, set_aside = with_masks(source, out / AUTO_MASKS)
     leaves, unusable = read_photos(photos, out, size, seen)
     set_aside |= unusable
-    _require_train_and_test(leaves, set_aside)
+    _require_train_and_test(leaves, set_aside, source.notes)
     formats = Counter(photo.annotation.format for photo in photos if photo.annotation and photo.name not in set_aside)
-    summary = {"masks": formats, "set_aside": set_aside, "notes": source.notes}
+    summary = {"masks": formats, "set_aside": set_aside, "notes": source.notes, "layout": source.layout}
+    summary |= {"classes_from": source.classes_from, "split_from": source.split_from}
+    summary["from_boxes"] = sum(bool(photo.boxes) and photo.name not in set_aside for photo in photos)
     summary["val_is_given"] = any(photo.split == "val" for photo in photos)
     if not composites:
         return leaves, pd.DataFrame(columns=MANIFEST_COLUMNS), summary
@@ -150,13 +166,12 @@ def _from_photos(
     return leaves, manifest, summary | {"lost": lost}
 
 
-def _require_train_and_test(leaves: pd.DataFrame, set_aside: dict[str, str]) -> None:
+def _require_train_and_test(leaves: pd.DataFrame, set_aside: dict[str, str], notes: Sequence[str] = ()) -> None:
     if leaves.empty or not {"train", "test"} <= set(leaves["split"]):
         count = leaves["source"].nunique()
-        reasons = [f"  {name}: {reason}" for name, reason in set_aside.items()]
         problem = f"Too few photos: {count} usable. Training and testing need two different photos of one class, "
         problem += "and a photo that given weights were trained on is never tested on."
-        raise UserError("\n".join([problem, *reasons]))
+        raise UserError("\n  ".join([problem, *notes, *set_aside_lines(set_aside)]))
 
 
 def _write_tables(out: Path, leaves: pd.DataFrame, manifest: pd.DataFrame) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bench.console import say
-from bench.data.sources.crops import is_only_a_crop, known_crop, other_words, says_healthy, says_leaf, words_of
+from bench.data.sources.crops import is_only_a_crop, known_crop, other_words, says_healthy, says_leaf
 from bench.errors import UserError, suggestion
+from bench.names import words_of
 
 _PREFIX = re.compile(r"(.+)(___|/).")  # as in `Corn___rust` and `corn/rust`
 

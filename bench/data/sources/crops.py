@@ -1,7 +1,8 @@
 """What a class's name says: whether its leaves are healthy, and of which crop they are."""
 
 import re
-import unicodedata
+
+from bench.names import words_of
 
 # Other names for one thing follow it after a slash, and a hyphen stands for a space.
 _CROPS = """
@@ -24,13 +25,6 @@ _HEALTHY = """
 """
 _LEAF = "leaf leaves foliage plant hoja folha feuille blatt blatter foglia foglie daun yaprak лист листья 叶 片 葉"
 _NEGATIONS = {"not", "non", "un", "no", "nicht", "nao", "tidak", "khong", "не", "غير", "不", "非", "비"}
-
-
-def words_of(label: str) -> list[str]:
-    """Split a name into lower-case words without accents. A Chinese or Korean character is a word."""
-    plain = "".join(x for x in unicodedata.normalize("NFD", label) if not unicodedata.combining(x))
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)", " ", unicodedata.normalize("NFC", plain))
-    return re.findall(r"[^\W_]+", re.sub(r"([\u4e00-\u9fff\uac00-\ud7af])", r" \1 ", spaced).casefold())
 
 
 def _pattern(names: list[str]) -> re.Pattern[str]:

@@ -1,95 +1,33 @@
-"""A user's folder as a list of photos, each with its class, its given split and its annotation."""
+"""A user's folder, in any layout, as a list of photos."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
-from bench.data.files.annotations import Annotation, from_file
 from bench.data.files.images import SUFFIXES, upright_shape
-from bench.data.files.masks import check_mask, check_shape
-from bench.data.files.maskstore import MaskStore
-from bench.data.sources.layout import Listing, SourceFile, list_files
-from bench.data.sources.pairing import bare_stem, pair_annotations
+from bench.data.files.marks import Annotation
+from bench.data.sources.labels import choose_labels
+from bench.data.sources.layout import FOLDER_NAMES, Listing, Role, SourceFile, list_files
+from bench.data.sources.pairing import PhotoIndex, bare_stem
+from bench.data.sources.photo import UNLABELLED, Box, Photo
+from bench.data.sources.readers import parquet
+from bench.data.sources.readers.choice import FOLDERS, PARQUET, TITLES, both_fit, find_layout, read_layouts
+from bench.data.sources.readers.folders import read_mask_pictures, read_split_lists
+from bench.data.sources.readers.reading import Folder, Reading, a_few, best, by_folder
+from bench.data.sources.stored import with_stored_masks
 from bench.errors import UserError
 from bench.files import fingerprint
 from bench.names import normalise_name
-from bench.parallel import parallel_map
+from bench.outputs import folder_kind
 from bench.seeds import SEED, derive_seed
 
-UNLABELLED = "leaf"
-_UNREAD_PICTURES = {
-    ".gif",
-    ".avif",
-    ".jxl",
-    ".jp2",
-    ".psd",
-    ".dng",
-    ".cr2",
-    ".cr3",
-    ".nef",
-    ".arw",
-    ".raf",
-    ".orf",
-    ".rw2",
-}
+__all__ = ["UNLABELLED", "Box", "Photo", "Source", "read_source", "with_stored_masks"]
 
-
-@dataclass(frozen=True)
-class Box:
-    """A box around one leaf. Its edges are shares, from 0 to 1, of the upright photo's width and height."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-    label: str = ""
-
-
-@dataclass(frozen=True)
-class Photo:
-    path: Path
-    name: str  # relative to the source, with forward slashes
-    folder_label: str
-    split: str | None
-    annotation: Annotation | None = None
-    lesions: Annotation | None = None
-    set_aside: str = ""  # why its automatic mask may not be used
-    boxes: tuple[Box, ...] = ()  # of a photo whose leaves are not outlined: each prompts an automatic mask
-
-    @classmethod
-    def with_mask(cls, path: Path, mask: Path) -> "Photo":
-        """Pair one photo with a mask picture or an annotation."""
-        annotation = from_file(mask, path)
-        return cls(path, path.name, "", None, annotation, annotation if annotation.lesions else None)
-
-    def reason(self, error: UserError) -> str:
-        """Strip this photo's path from an error, for a list that already names it."""
-        return str(error).removeprefix(str(self.path)).strip()
-
-    def label(self, leaf: int = 0) -> str:
-        """Return the class folder, or else the name that the annotation gives this leaf."""
-        named = self.annotation.labels if self.annotation else ()
-        return self.folder_label or (named[leaf] if named else "") or UNLABELLED
-
-    def leaves(self, shape: tuple[int, ...] | None = None) -> list[np.ndarray]:
-        """Return a checked mask for each leaf, at `shape` or else at the size of the upright photo."""
-        if self.annotation is None:
-            return []
-        shape, file = shape or upright_shape(self.path), self.annotation.file
-        check_shape(self.annotation.shape or shape, file, shape, self.path)
-        masks = self.annotation.masks(shape)
-        for mask in masks:
-            check_mask(mask, file, shape, self.path)
-        return masks
-
-    def lesions_in(self, leaf: np.ndarray) -> np.ndarray | None:
-        """Return the part of a leaf's mask that the user has outlined as lesions, if there is any."""
-        found = self.lesions.lesion_mask(leaf.shape) & leaf if self.lesions else None
-        return found if found is not None and found.any() else None
+FEW_PICTURES = 20  # such as the figures of a README
+_UNREAD_PICTURES = {".gif", ".avif", ".jxl", ".jp2", ".psd"}
+_UNREAD_PICTURES |= {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}  # cameras' raw files
 
 
 @dataclass(frozen=True)
@@ -98,6 +36,10 @@ class Source:
     photos: list[Photo]
     references: dict[str, list[Path]]  # style -> colour references
     notes: list[str]  # what was passed over
+    layout: str = TITLES[FOLDERS]
+    classes_from: str = ""  # the files or folders that give them, if any do
+    split_from: str = ""
+    annotations: dict[str, Annotation] = field(default_factory=dict)  # the user's own, boxes too, by photo
 
     def limited(self, limit: int | None) -> "Source":
         """Keep at most `limit` photos a class. A larger limit keeps the photos of a smaller one."""
@@ -113,95 +55,156 @@ class Source:
         files |= {x.file for photo in self.photos for x in (photo.annotation, photo.lesions) if x}
         return fingerprint(sorted(files), [photo.name for photo in self.photos])
 
+    def fingerprint_of_labels(self) -> str:
+        """Hash what tables, lists and boxes say, which no photo or mask holds."""
+        rows = ((x.photo_label, x.annotation and x.annotation.labels, x.split, x.boxes) for x in self.photos)
+        return fingerprint([], list(map(str, rows)))
+
 
 def read_source(
     root: Path, masks: Sequence[Path] = (), *, layout: str | None = None, annotated: bool = True, by_name: bool = False
 ) -> Source:
     """Find the photos below `root`, and pair them with annotations in the folders `masks`, or else beside them.
 
+    `layout` settles which of several that fit is read. Unless `annotated`, photos get their boxes but no masks.
     An automatic mask goes with the contents of the photo that it was made for or, given `by_name`, with its name.
     """
-    given = {
-        path: Listing([SourceFile(path, path.name, True, None, "")]) if path.is_file() else list_files(path)
-        for path in masks
-        if path != root
-    }
-    elsewhere, listing = {file.path.resolve() for found in given.values() for file in found.files}, list_files(root)
+    layout, listing = find_layout(layout), _listing(root, Role.PHOTOS)
+    if layout in (None, PARQUET) and (shards := parquet.find_shards(listing.files)):
+        if layout is None and sum(x.is_picture and bool(x.label) for x in listing.files) > FEW_PICTURES:
+            raise both_fit(PARQUET, FOLDERS, f"{shards[0].file.name} holds photos, and so do the folders beside it")
+        found = read_source(parquet.unpack(shards), masks, annotated=annotated, by_name=by_name)
+        return _as_parquet(found, shards)
+    given = {path: _listing(path, Role.MASKS) for path in masks if path != root}
+    elsewhere = {file.path.resolve() for found in given.values() for file in found.files}
     files = [file for file in listing.files if not elsewhere or file.path.resolve() not in elsewhere]
-    pictures = [file for file in files if file.is_picture and not file.among_masks]
-    references = defaultdict(list)
-    for file in filter(_is_reference, pictures):
-        references[file.label.partition("/")[2]].append(file.path)
-    stems = {file.key(file.path.stem) for file in pictures}
-    photos = [
-        file
-        for file in pictures
-        if not _is_reference(file) and not (bare_stem(file) != file.path.stem and file.key(bare_stem(file)) in stems)
-    ]
+    photos, references, others = _sort_out(files)
     if not photos:
         raise UserError(f"{root} holds no photos. These kinds are read: {', '.join(sorted(SUFFIXES))}.")
+    if layout is None and folder_kind(root) == "images" and (root / "annotations.json").exists():
+        layout = "coco"  # `generate` writes several layouts, and this one is exact
 
-    taken = {file.name for file in photos}
-    others = [file for file in files if file.name not in taken and not _is_reference(file)]
-    found, lesions = pair_annotations(photos, [*(x.files for x in given.values()), others] if annotated else [])
-
-    spellings: dict[str, str] = {}
-
-    def spelt(label: str) -> str:
-        """Unify spellings, so that `Healthy` and `healthy ` are one class."""
-        return spellings.setdefault(normalise_name(label).casefold(), normalise_name(label))
-
-    found = {name: replace(x, labels=tuple(map(spelt, x.labels))) for name, x in sorted(found.items())}
-    listed = [Photo(x.path, x.name, spelt(x.label), x.split, found.get(x.name), lesions.get(x.name)) for x in photos]
+    index = PhotoIndex(photos)
+    folders = [Folder(index, x, not by_name) for x in (*(found.files for found in given.values()), others)]
+    source = _read(root, folders, layout, annotated)
     notes = [f"Passed over {listing.own_pictures} pictures that LeafBench wrote."] * bool(listing.own_pictures)
-    notes += _classes_without_photos(others, photos)
-    if annotated and (stores := list(chain(*(x.mask_stores for x in (*given.values(), listing))))):
-        listed = with_stored_masks(listed, stores, notes, by_name=by_name)
-    used = {annotation.file for annotation in (*found.values(), *lesions.values())}
+    notes += [*_passed_over(files, photos), *source.notes]
+    if annotated and (stores := [store for x in (*given.values(), listing) for store in x.mask_stores]):
+        source = replace(source, photos=with_stored_masks(source.photos, stores, notes, by_name=by_name))
+    used = {x.file for x in (*source.annotations.values(), *(photo.lesions for photo in source.photos)) if x}
     notes += [
         f"Nothing in {path} matches a photo."
         for path, x in given.items()
         if not x.mask_stores and used.isdisjoint(file.path for file in x.files)
     ]
-    return Source(root, listed, dict(references), notes)
+    return replace(source, references=references, notes=notes)
 
 
-def with_stored_masks(
-    photos: list[Photo], stores: list[MaskStore], notes: list[str], *, by_name: bool = False
-) -> list[Photo]:
-    """Give each photo its automatic mask or its review's verdict. Only an accepted mask outranks the user's own."""
-    stored, names = defaultdict(list), {name for store in stores for name in store.records}
-    for store in stores:
-        for record in store.records.values():
-            stored[record.source if by_name else record.digest].append((store, record))
-    keys = parallel_map(lambda photo: photo.name if by_name else fingerprint([photo.path]), photos)
-    result, counts = [], Counter[str]()
-    for photo, key in zip(photos, keys, strict=True):
-        if key in stored:
-            store, record = min(stored[key], key=lambda x: (not x[1].reviewed, x[1].source != photo.name))
-            automatic = store.annotation(record) if record.usable else None
-            if photo.annotation and not (automatic and record.reviewed):
-                counts["have masks of your own, which are used in place of the automatic ones"] += 1
-            else:
-                counts["use the mask that you accepted in review, in place of your own"] += bool(photo.annotation)
-                label = photo.folder_label or (photo.label() if photo.annotation else "")
-                reason = "" if automatic else record.reason_unusable
-                photo = replace(photo, folder_label=label, annotation=automatic, set_aside=reason)
-        elif photo.name in names and not photo.annotation:
-            counts["have changed since their automatic masks were made, which are therefore not used"] += 1
-        result.append(photo)
-    notes += [f"{count} photos {text}." for text, count in counts.items() if count]
-    return result
+def _listing(path: Path, role: Role) -> Listing:
+    is_file = path.is_file() and (role == Role.MASKS or path.suffix == ".parquet")
+    return Listing([SourceFile(path, path.name, role)]) if is_file else list_files(path)
 
 
-def _classes_without_photos(others: list[SourceFile], photos: list[SourceFile]) -> list[str]:
-    """Name the folders whose only pictures are of a kind that is not read, such as a camera's raw files."""
+def _sort_out(files: list[SourceFile]) -> tuple[list[SourceFile], dict[str, list[Path]], list[SourceFile]]:
+    """Return the photos, the colour references by style, and the files that may describe the photos."""
+    references, rest = defaultdict(list), []
+    for file in (x for x in files if x.role != Role.COPIES):
+        top, _, style = file.label.partition("/")
+        if top.casefold() != "references":
+            rest.append(file)
+        elif file.is_picture and file.role == Role.PHOTOS:
+            references[style].append(file.path)
+    index = PhotoIndex([file for file in rest if file.is_picture and file.role == Role.PHOTOS])
+    photos = [x for x in index.photos if bare_stem(x) == x.path.stem or not index.in_place(x, bare_stem(x))]
+    taken = {photo.name for photo in photos}
+    return photos, dict(references), [file for file in rest if file.name not in taken]
+
+
+def _read(root: Path, folders: list[Folder], layout: str | None, annotated: bool) -> Source:
+    """Run the readers on each folder of annotations. An earlier folder counts first, and mask pictures count last."""
+    ranked, fitting, notes = list[Reading](), dict[str, Reading](), list[str]()
+    for folder in folders:
+        readings = read_layouts(folder, layout if layout != FOLDERS or folder is folders[-1] else None)
+        used = {file for reading in readings.values() for file in reading.used}
+        here = [*readings.values(), read_mask_pictures(folder, used), read_split_lists(folder)]
+        notes += [note for reading in here for note in reading.notes]
+        notes += by_folder((file for reading in here for file in reading.unmatched), "No photo was found for")
+        unread = [x for x in folder.with_suffix(".json", ".xml") if x not in used and folder.looks_like_annotation(x)]
+        notes += by_folder(unread if layout is None else [], "Passed over, as their format is not one that is read")
+        ranked, fitting = (
+            ranked + here,
+            fitting | {name: x for name, x in readings.items() if x and name not in fitting},
+        )
+    if layout not in (None, FOLDERS, *fitting):
+        raise UserError(
+            "\n  ".join([f"The photos in {root} do not have the layout {layout}. Leave --layout out.", *notes])
+        )
+
+    files = folders[0].index.photos
+    found = {x.name: [r.annotations[x.name] for r in ranked if x.name in r.annotations] for x in files}
+    marks = {name: best(annotations) for name, annotations in found.items() if annotations}
+    labels, spelt = choose_labels(files, fitting, marks, layout), _Spellings()
+    marks = {
+        x: replace(y, labels=tuple(map(spelt, y.labels)), diseases=tuple(map(spelt, y.diseases)))
+        for x, y in sorted(marks.items())
+    }
+    photos = []
+    for file in files:
+        split = file.split or next((r.splits[file.name] for r in ranked if file.name in r.splits), None)
+        lesions = next((r.lesions[file.name] for r in ranked if file.name in r.lesions), None)
+        photo = Photo(file.path, file.name, spelt(labels.of_photos[file.name]), split, lesions=lesions)
+        photo = _with_annotation(photo, marks[file.name]) if file.name in marks else photo
+        photo = replace(photo, set_aside=photo.set_aside or labels.set_aside.get(file.name, ""))
+        photos.append(photo if annotated else replace(photo, annotation=None, set_aside=""))
+    if mixed := [name for name, x in marks.items() if x.rasterise and x.boxes]:
+        notes.append(f"Passed over the boxes on photos whose other leaves are outlined: {a_few(mixed)}.")
+    splits = [FOLDER_NAMES] * any(file.split for file in files) + sorted(x for r in ranked for x in r.split_from)
+    plain = TITLES[FOLDERS] if labels.origin else "one folder"
+    title = " and ".join(TITLES[name] for name in fitting) or plain
+    return Source(root, photos, {}, notes, title, labels.origin, a_few(splits), marks)
+
+
+def _with_annotation(photo: Photo, annotation: Annotation) -> Photo:
+    if annotation.rasterise:
+        return replace(photo, annotation=annotation)
+    if not annotation.boxes:
+        return photo if annotation.lesions else replace(photo, set_aside="its annotation has no shapes")
+    with suppress(UserError):  # a photo that cannot be read is set aside later, with the reason
+        shape = upright_shape(photo.path)
+        if annotation.shape not in (None, shape):  # the error is raised with those of other masks
+            return replace(photo, annotation=annotation)
+        boxes = [Box(*edges, annotation.label(n)) for n, edges in enumerate(annotation.box_edges(shape))]
+        inside = tuple(box for box in boxes if box.right > box.left)
+        return replace(photo, boxes=inside, set_aside="" if inside else "its boxes are empty, or lie outside it")
+    return photo
+
+
+class _Spellings(dict[str, str]):
+    """Unifies spellings, so that `Healthy` and `healthy ` are one class."""
+
+    def __call__(self, label: str) -> str:
+        return self.setdefault(normalise_name(label).casefold(), normalise_name(label))
+
+
+def _as_parquet(unpacked: Source, shards: list[parquet.Shard]) -> Source:
+    first = shards[0]
+    notes = [f"Passed over the column `{column}`: boxes are not read from Parquet." for column in first.unread]
+    split_from = f"the column `{first.split}`" if first.split else "the files' names"
+    return replace(
+        unpacked,
+        notes=notes + unpacked.notes,
+        layout=TITLES[PARQUET],
+        classes_from=unpacked.classes_from and f"the column `{first.label}`",
+        split_from=unpacked.split_from and split_from,
+    )
+
+
+def _passed_over(files: list[SourceFile], photos: list[SourceFile]) -> list[str]:
+    """Name the grey or augmented copies, and the folders whose only pictures are of a kind that is not read."""
     labels = {photo.label for photo in photos}
-    unread = Counter(x.label for x in others if x.path.suffix.lower() in _UNREAD_PICTURES and x.label not in labels)
+    unread = Counter(x.label for x in files if x.suffix in _UNREAD_PICTURES and x.label not in labels)
+    copies = (file for file in files if file.is_picture and file.role == Role.COPIES)
     return [
-        f"Passed over {label}: its {count} pictures are of a kind that is not read." for label, count in unread.items()
+        *by_folder(copies, "Passed over copies of the originals, which are read only if you name their own folder"),
+        *(f"Passed over {x}: its {count} pictures are of a kind that is not read." for x, count in unread.items()),
     ]
-
-
-def _is_reference(file: SourceFile) -> bool:
-    return file.label.casefold().partition("/")[0] == "references"

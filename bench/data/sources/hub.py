@@ -1,98 +1,99 @@
-"""Data sets on the Hugging Face Hub, and Parquet files, as ordinary folders of photos."""
+"""Data sets on the Hugging Face Hub, as ordinary folders."""
 
-import json
+import glob
 import re
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from urllib.parse import unquote
 
-from huggingface_hub import cached_assets_path, list_repo_files, snapshot_download
+import yaml
+from huggingface_hub import cached_assets_path, hf_hub_download, list_repo_files, snapshot_download
 
-from bench.console import say, track
-from bench.data.files.images import SUFFIXES
-from bench.errors import UserError
-from bench.files import atomic
+from bench.console import say
+from bench.data.sources.layout import is_copy
+from bench.data.sources.readers.parquet import config_of
+from bench.errors import UserError, listing, suggestion
 from bench.seeds import derive_seed
 
 PREFIX = "hf://datasets/"
+_ADDRESS = re.compile(r"([^/@]+(?:/[^/@]+)?)(?:(?:@|/tree/)(refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(.+))?")
 
 
 def local_folder(source: str | Path) -> Path:
-    """Return the folder that holds `source`'s photos as files, after any download and unpacking."""
-    address = re.sub(r"^hf:/+datasets/|^https://huggingface.co/datasets/", PREFIX, str(source))
-    folder = _download(address.removeprefix(PREFIX).strip("/")) if address.startswith(PREFIX) else Path(source)
-    folder = folder.expanduser()
-    patterns = ("*.parquet", "*/*.parquet")
-    shards = [folder] if folder.suffix == ".parquet" else sorted(p for x in patterns for p in folder.glob(x))
-    shards = [shard for shard in shards if not shard.name.startswith(".") and _image_column(shard)]
-    return _unpack(shards) if shards else folder
+    """Return the folder that holds `source`, which may be `hf://datasets/OWNER/NAME[@REVISION][/CONFIG]`."""
+    address = re.sub(r"^hf:/+datasets/|^https:/+huggingface.co/datasets/", PREFIX, str(source))
+    return (
+        _download(address.removeprefix(PREFIX).strip("/")) if address.startswith(PREFIX) else Path(source).expanduser()
+    )
 
 
-def _download(repo: str) -> Path:
-    """Download a data set. A finished download is used again without asking the Hub."""
+def _download(address: str) -> Path:
+    """Download a data set, or one config of it. A finished download is used again without asking the Hub."""
+    done = cached_assets_path("leafbench", "downloads") / f"{derive_seed(address):x}"
+    if done.exists() and (folder := Path(done.read_text(encoding="utf-8"))).exists():
+        return folder
+    if not (parts := _ADDRESS.fullmatch(unquote(address))):
+        raise UserError(f"{PREFIX}{address} is not of the form {PREFIX}OWNER/NAME[@REVISION][/CONFIG].")
+    repo, revision, config = parts.groups()
     try:
-        done = cached_assets_path("leafbench", "downloads") / f"{derive_seed(repo):x}"
-        if done.exists() and (folder := Path(done.read_text(encoding="utf-8"))).exists():
-            return folder
-        files = list_repo_files(repo, repo_type="dataset")
-        patterns = ["*.parquet"] if any(file.endswith(".parquet") for file in files) else None
-        say(f"Downloading {PREFIX}{repo}")
-        folder = Path(snapshot_download(repo, repo_type="dataset", allow_patterns=patterns))
+        files = list_repo_files(repo, repo_type="dataset", revision=revision)
+        configs = _listed_configs(repo, revision) if "README.md" in files else {}
+        patterns = _patterns(address, files, configs or _implied_configs(files), config)
+        say(f"Downloading {PREFIX}{address}")
+        own = done.with_suffix(".files") if config else None  # configs would meet in the Hub's own cache
+        folder = Path(
+            snapshot_download(repo, repo_type="dataset", revision=revision, allow_patterns=patterns, local_dir=own)
+        )
+    except UserError:
+        raise
     except Exception as error:  # the client's HTTP library, and so its errors, change between its releases
-        raise UserError(f"Cannot download {PREFIX}{repo}: {str(error).strip()}") from error
+        raise UserError(f"Cannot download {PREFIX}{address}: {str(error).strip()}") from error
+    folder = folder / config if config and (folder / config).is_dir() else folder
     done.write_text(str(folder), encoding="utf-8")
     return folder
 
 
-def _open(shard: Path) -> Any:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        return pyarrow.parquet.ParquetFile(shard, buffer_size=2**20, pre_buffer=False)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise UserError(f"{shard} cannot be read as Parquet: {error}") from error
-
-
-def _image_column(shard: Path) -> str | None:
-    paths = [column.path for column in _open(shard).schema]
-    return next((path.removesuffix(".bytes") for path in paths if path.endswith(".bytes")), None)
-
-
-def _label_column(schema: Any) -> tuple[str | None, list[str]]:
-    """Return the class column's name, and the names of its numbers."""
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    for column, feature in features.items():
-        if isinstance(feature, dict) and "names" in feature:
-            return column, feature["names"]
-    return next((x for x in schema.names if x.lower() in ("label", "labels", "class", "category")), None), []
+def _patterns(address: str, files: list[str], configs: dict[str, list[str]], config: str | None) -> list[str] | None:
+    """Choose the files to download: those of the config or folder that the user named, and no copies of Parquet."""
+    if config in configs:
+        return configs[config]
+    if config and not any(file.startswith(f"{config}/") for file in files):
+        raise UserError(f"{PREFIX}{address} does not exist. {suggestion(config, list(configs)) * bool(configs)}")
+    if not config and len(configs) > 1:
+        heading = f"{PREFIX}{address} has several configs, which are never pooled. Name one:"
+        raise UserError(listing(heading, [f"{PREFIX}{address}/{name}" for name in configs]))
+    start = f"{config}/" if config else ""
+    shards = [file for file in files if file.startswith(start) and _is_shard(file)]
+    return [glob.escape(start) + ("*.parquet" if shards else "*")]
 
 
-def _unpack(shards: list[Path]) -> Path:
-    """Unpack the photos to `<split>/<class>/<file>` in the Hub's cache, a few rows at a time."""
-    key = derive_seed(*((shard.resolve(), shard.stat().st_size, shard.stat().st_mtime_ns) for shard in shards))
-    folder = cached_assets_path("leafbench", "photos") / f"{key:x}"
-    if folder.exists():
-        return folder
-    with atomic(folder) as temporary:
-        count = 0
-        for shard in track(shards, "Unpacking photos", len(shards)):
-            file, image = _open(shard), _image_column(shard)
-            label, names = _label_column(file.schema_arrow)
-            split = re.search(r"\b(train|test|val(id(ation)?)?)\b", f"{shard.stem} {shard.parent.name}")
-            for batch in file.iter_batches(4, columns=[x for x in (image, label) if x], use_threads=False):
-                for row in batch.to_pylist():
-                    count += 1
-                    value, picture = row.get(label), row[image] or {}
-                    known = isinstance(value, int) and 0 <= value < len(names)
-                    name = Path(_safe(Path(picture.get("path") or "photo").name))
-                    suffix = name.suffix if name.suffix.lower() in SUFFIXES else ".jpg"
-                    place = temporary / (split[0] if split else "")
-                    place /= _safe(names[value] if known else "" if value in (None, -1) else str(value))
-                    place.mkdir(parents=True, exist_ok=True)
-                    (place / f"{name.stem[:100]}-{count}{suffix}").write_bytes(picture.get("bytes") or b"")
-    return folder
+def _is_shard(file: str) -> bool:
+    return file.endswith(".parquet") and Path(file).name != "metadata.parquet"
 
 
-def _safe(name: str) -> str:
-    """Make the name a single path component on any system."""
-    return re.sub(r'[/\\:*?"<>|\x00-\x1f]', "-", name).strip(". ")
+def _listed_configs(repo: str, revision: str | None) -> dict[str, list[str]]:
+    """Read each config's file patterns from the header of the data set's card."""
+    card = Path(hf_hub_download(repo, "README.md", repo_type="dataset", revision=revision))
+    configs = {}
+    with suppress(yaml.YAMLError, LookupError, TypeError, AttributeError):
+        for config in yaml.safe_load(card.read_bytes().split(b"---")[1])["configs"]:
+            files = _as_list(config.get("data_files") or "*")
+            paths = [path for x in files for path in _as_list(x["path"] if isinstance(x, dict) else x)]
+            configs[str(config["config_name"])] = [Path(config.get("data_dir", ""), x).as_posix() for x in paths]
+    return configs
+
+
+def _as_list(value: str | list[str]) -> list[str]:
+    return value if isinstance(value, list) else [value]
+
+
+def _implied_configs(files: list[str]) -> dict[str, list[str]]:
+    """Find configs by the files' paths: folders of Parquet files, or `augmented/` beside `raw/`."""
+    configs = defaultdict(list)
+    for file in filter(_is_shard, files):
+        configs[config_of(file) or "default"].append(glob.escape(file))
+    tops = sorted({file.partition("/")[0] for file in files if "/" in file})
+    if not configs and any(is_copy(top, tops) and "aug" in top.lower() for top in tops):
+        return {top: [f"{glob.escape(top)}/*"] for top in tops}
+    return configs

@@ -1,24 +1,52 @@
 """What the folders in a path say of a file: its role, its split and its class."""
 
 import os
-from dataclasses import dataclass, field
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
 from pathlib import Path
 
 from bench.data.files import maskstore
 from bench.data.files.images import SUFFIXES
 from bench.data.files.maskstore import MaskStore
 from bench.errors import UserError
-from bench.names import normalise_name
+from bench.names import normalise_name, printable, words_of
 from bench.outputs import LEDGER, OutputFiles, folder_kind
 
 MAX_FILES = 1_000_000
+FOLDER_NAMES = "the folders' names"  # as the origin of classes or of a split
 
-_PHOTO_FOLDERS = {"images", "image", "imgs", "img", "photos", "jpegimages"}
-_MASK_FOLDERS = {"masks", "mask", "labels", "label", "annotations"}
 _SYSTEM_FOLDERS = {"lost+found", "System Volume Information", "$RECYCLE.BIN"}
-_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("val", "valid", "validation"), "val"
-)
+_SPLIT_WORDS = {
+    "train": ("train", "training", "trainval"),
+    "val": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing", "eval", "evaluation"),
+}
+_SPLITS = {
+    word + ending: split
+    for split, words in _SPLIT_WORDS.items()
+    for word in words
+    for ending in ("", "set", "data", "images")
+}
+_COLOUR_WORDS = {"color", "colour", "rgb", "raw", "original", "originals"}
+_PHOTO_WORDS = _COLOUR_WORDS | {"images", "image", "imgs", "img", "photos", "photo", "pictures", "pics", "jpegimages"}
+_FILLERS = {"data", "dataset", "set", "obj", "default", "jpeg", "vocdevkit", "voc"}
+_MASK_WORDS = {"mask", "masks", "seg", "segs", "gt", "groundtruth"}
+_ANNOTATION_WORDS = _MASK_WORDS | {
+    *("label", "labels", "annotation", "annotations", "ann", "anns"),
+    *("ground", "truth", "truths", "segmentation", "segmentations", "cutouts"),
+}
+_COPY_WORDS = {"grayscale", "greyscale", "gray", "grey", "augmented", "augmentation", "augmentations", "aug"}
+
+
+class Role(IntEnum):
+    """What a folder holds. Of the folders in a path, the one that comes last here counts."""
+
+    PHOTOS = auto()
+    COPIES = auto()  # grey or augmented, beside the originals
+    MASKS = auto()
+    LESIONS = auto()
 
 
 @dataclass(frozen=True)
@@ -27,18 +55,26 @@ class SourceFile:
 
     path: Path
     name: str  # relative to the root, with forward slashes
-    among_masks: bool
-    split: str | None
-    label: str  # the class folders, joined by slashes; empty in a flat folder
-    among_lesions: bool = False  # in a `lesions/` folder that stands beside `masks/`
+    role: Role = Role.PHOTOS
+    split: str | None = None
+    label: str = ""  # the class folders, joined by slashes; empty in a flat folder
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def named_split(self) -> str | None:
+        """Return the split of its folder, or else the one in its own name, as in `train.csv`."""
+        return self.split or split_in(self.path.stem)
 
     @property
     def is_picture(self) -> bool:
-        return self.path.suffix.lower() in SUFFIXES
-
-    def key(self, stem: str) -> tuple[str | None, str, str]:
-        """Return a key that a photo shares with a mask of this stem in the matching folder."""
-        return self.split, self.label.casefold(), normalise_name(stem).casefold()
+        return self.suffix in SUFFIXES
 
 
 @dataclass
@@ -53,6 +89,7 @@ def list_files(root: Path) -> Listing:
     if not root.is_dir():
         raise UserError(f"{root} is not a folder." if root.exists() else f"{root} does not exist.")
     listing, visited, in_stores, written = Listing(), set[Path](), set[Path](), set[Path]()
+    places = {root: SourceFile(root, "")}
     for top, folders, files in os.walk(root, onerror=_unreadable, followlinks=True):
         here = Path(top)
         kind = folder_kind(here)
@@ -62,24 +99,21 @@ def list_files(root: Path) -> Listing:
         visited.add(here.resolve())
         if kind == "masks" and maskstore.RECORD in files:
             listing.mask_stores.append(store := MaskStore(here))
-            in_stores |= store.own_files()
+            in_stores |= store.own_files() | {here / name for name in ("masks.csv", "masks.jsonl", maskstore.RECORD)}
         if kind == "images":
             files = [f for f in files if f != "contact-sheet.jpg"]
         elif LEDGER in files:
             written |= {here / name for name in OutputFiles(here).ledger.items}
         folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX", "@eaDir")))
-        parts = here.relative_to(root).parts
-        words = [normalise_name(part).casefold() for part in parts]
         in_store = any(store.root != root and here.is_relative_to(store.root) for store in listing.mask_stores)
-        lesions = any(x == "lesions" and root.joinpath(*parts[:n], "masks").is_dir() for n, x in enumerate(words))
-        among_masks = lesions or in_store or any(word in _MASK_FOLDERS for word in words)
-        split = next((_SPLITS[word] for word in words if word in _SPLITS), None)
-        reserved = _PHOTO_FOLDERS | _MASK_FOLDERS | _SPLITS.keys() | ({"lesions"} if lesions else set())
-        label = "/".join(normalise_name(x) for x, word in zip(parts, words, strict=True) if word not in reserved)
+        place = places.pop(here)
+        place = replace(place, role=Role.MASKS) if in_store else place
+        places |= {here / name: _inside(place, name, folders) for name in folders}
         for file in sorted(f for f in files if not f.startswith(".") and here / f not in in_stores):
             if not Path(file).suffix and not (here / file).exists():
                 raise UserError(f"{here / file} is a link to something that does not exist. Fix it, or remove it.")
-            listing.files.append(SourceFile(here / file, "/".join([*parts, file]), among_masks, split, label, lesions))
+            name = place.name + printable(file)
+            listing.files.append(SourceFile(here / file, name, place.role, place.split, place.label))
         if len(listing.files) > MAX_FILES:
             raise UserError(f"{root} holds over the limit of {MAX_FILES:,} files. Name a smaller folder.")
     others = [file for file in listing.files if file.path not in written]
@@ -87,6 +121,58 @@ def list_files(root: Path) -> Listing:
         listing.own_pictures = sum(file.is_picture for file in listing.files if file.path in written)
         listing.files = others
     return listing
+
+
+def split_in(name: str) -> str | None:
+    """Return the split that a name such as `instances_val2017` or `Test Set` holds, if it holds just one."""
+    splits = {_SPLITS[word] for word in words_of(name) if word in _SPLITS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def is_copy(name: str, siblings: list[str]) -> bool:
+    """Match a folder such as `augmented` or `grayscale` that stands beside the originals."""
+    return _consists_of(name, _COPY_WORDS) and any(_consists_of(x, _COLOUR_WORDS) for x in siblings)
+
+
+def _consists_of(name: str, words: Collection[str]) -> bool:
+    """Tell whether a name has one of the words, and otherwise only words that name no class."""
+    found = words_of(name)
+    plain = all(x in words or x in _SPLITS or x in _PHOTO_WORDS or x in _FILLERS for x in found)
+    return plain and any(word in words for word in found)
+
+
+def _inside(parent: SourceFile, name: str, siblings: list[str]) -> SourceFile:
+    """Add what a folder's name says to what its parents' names do."""
+    role, label = _role_and_class(name, siblings)
+    return SourceFile(
+        parent.path / name,
+        f"{parent.name}{printable(name)}/",
+        max(parent.role, role),
+        parent.split or (None if label else split_in(name)),
+        "/".join(filter(None, [parent.label, normalise_name(printable(label))])),
+    )
+
+
+def _role_and_class(name: str, siblings: list[str]) -> tuple[Role, str]:
+    words = words_of(name)
+    if _consists_of(re.sub(r"\d+", " ", name), _PHOTO_WORDS | _FILLERS | _SPLITS.keys()):
+        return Role.PHOTOS, ""
+    if _consists_of(name, _ANNOTATION_WORDS) or re.match("(?i)segmentation_?(class|object)", name):
+        return Role.MASKS, ""
+    if _consists_of(name, {"lesion", "lesions"}) and any(_MASK_WORDS.intersection(words_of(x)) for x in siblings):
+        return Role.LESIONS, ""
+    if _consists_of(name, {"segmented", "masked"}) and any(_consists_of(x, _PHOTO_WORDS) for x in siblings):
+        return Role.MASKS, ""
+    if is_copy(name, siblings):
+        return Role.COPIES, ""
+    if words and _MASK_WORDS.intersection([words[0], words[-1]]):  # `trainA_mask` goes with `trainA`
+        rest = [word for word in words if word not in _MASK_WORDS]
+        partners = [x for x in siblings if [word for word in words_of(x) if word not in _PHOTO_WORDS] == rest]
+        if partners and partners[0] != name:
+            return Role.MASKS, _role_and_class(partners[0], [])[1]
+        if {"mask", "masks"}.intersection(words):
+            return Role.LESIONS if {"lesion", "lesions"}.intersection(words) else Role.MASKS, ""
+    return Role.PHOTOS, name
 
 
 def _unreadable(error: OSError) -> None:

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -17,6 +18,7 @@ from bench.data.files.images import encode
 from bench.data.prepared.dataset import PreparedSet
 from bench.data.sources.folders import read_source
 from bench.data.sources.hub import local_folder
+from bench.errors import UserError
 from tests.helpers import bench, leaf
 
 COMMIT = "a" * 40
@@ -68,6 +70,11 @@ def hub(monkeypatch, tmp_path):
         server.shutdown()
 
 
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", str(tmp_path / ".unpacked"))
+
+
 def digest(data):
     return hashlib.sha1(data).hexdigest()
 
@@ -102,6 +109,45 @@ def test_parquet_keeps_its_classes_and_splits_and_skips_the_zip_copies(hub, tmp_
         (s, x) for s in ("train", "val", "test") for x in ("-rust", "Healthy")
     }
     assert not any(path.endswith(".zip") for path in requests)
+
+
+CARD = b"---\nconfigs:\n- {config_name: raw, data_files: a/*}\n- config_name: augmented\n  data_files:\n"
+CARD += b"  - {split: train, path: b/*}\n---\n"
+
+
+@pytest.mark.parametrize(
+    "names", [("raw/train/0000.parquet", "augmented/train/0000.parquet"), ("a/train_0.parquet", "b/train_0.parquet")]
+)
+def test_configs_are_never_pooled_and_a_revision_can_be_picked(hub, names):
+    files, requests = hub
+    files |= {names[0]: parquet(range(2)), names[1]: parquet(range(6))}
+    files["README.md"] = CARD if names[0].startswith("a/") else b"# Leaves"
+    script = """
+from bench.data.sources.hub import local_folder
+for ending in "/augmented", "@v2/raw", "":
+    print(local_folder("hf://datasets/lab/leaves" + ending))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    folders = [Path(line) for line in done.stdout.splitlines() if not line.startswith("Downloading")]
+    assert [[x.split for x in read_source(folder).photos] for folder in folders] == [["train"] * 6, ["train"] * 2]
+    assert "several configs" in done.stderr and "hf://datasets/lab/leaves/raw" in done.stderr
+    assert any("/v2" in path for path in requests)
+
+
+def test_parquet_columns_are_chosen_by_name(tmp_path):
+    pictures = [{"segmentation": encode(x.mask), "photo": encode(x.photo)} for x in map(leaf, range(2))]
+    rows = [
+        x | {"crop": "bean", "Disease": y, "split": z} for x, y, z in zip(pictures, "ab", ("dev", "test"), strict=True)
+    ]
+    for config in "raw", "augmented":
+        (tmp_path / config).mkdir()
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / config / "part-0.parquet")
+    with pytest.raises(UserError, match="several configs"):
+        read_source(tmp_path)
+    found = read_source(tmp_path / "raw/part-0.parquet")
+    assert [(x.label(), x.split) for x in found.photos] == [("b", "test"), ("a", "val")]
+    assert (found.layout, found.classes_from) == ("Parquet", "the column `Disease`")
+    assert np.array_equal(found.photos[1].leaves(), [leaf(0).mask])
 
 
 def test_a_missing_data_set_is_named(hub, tmp_path):

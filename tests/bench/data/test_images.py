@@ -4,7 +4,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from bench.data.files.images import read_photo, upright_shape, write_image
 from bench.data.files.masks import read_mask
@@ -108,3 +108,37 @@ def test_noisy_and_soft_masks_keep_their_size(tmp_path, colour, suffix, sigma):
         path := tmp_path / f"m{suffix}", quality=60
     )
     assert iou(read_mask(path), MASK) > 0.97
+
+
+@pytest.mark.parametrize("brightness", [1, 0.3])
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_cut_out_on_black_keeps_its_dark_parts(tmp_path, suffix, brightness):
+    photo = PHOTO * brightness + np.random.default_rng(0).normal(0, 3, PHOTO.shape)
+    photo[80:120] *= 0.3
+    photo[95:105, 120:130] = 0
+    Image.fromarray((photo.clip(0, 255) * MASK[..., None]).astype(np.uint8)).save(path := tmp_path / f"m{suffix}")
+    assert iou(read_mask(path), MASK) > 0.97
+
+
+def display_p3():
+    """Turn an sRGB profile into Display P3's, which differs only in its primaries."""
+    data = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.5151, 0.2412, -0.0011),
+        b"gXYZ": (0.292, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }
+    for tag, xyz in primaries.items():
+        (start,) = struct.unpack_from(">I", data, data.index(tag) + 4)
+        struct.pack_into(">3i", data, start + 8, *(round(x * 65536) for x in xyz))
+    return bytes(data).replace("sRGB".encode("utf-16-be"), "P3  ".encode("utf-16-be"))
+
+
+@pytest.mark.parametrize(("suffix", "mode"), [(".jpg", "RGB"), (".png", "RGBA"), (".heic", "RGB"), (".tif", "RGB")])
+def test_a_colour_profile_is_converted_to_srgb(tmp_path, suffix, mode):
+    green = Image.new(mode, (64, 64), (79, 138, 56))  # sRGB's (56, 140, 40) in Display P3
+    green.save(path := tmp_path / f"a{suffix}", icc_profile=display_p3())
+    for at_least in None, 16:
+        assert read_photo(path, at_least)[0, 0].tolist() == pytest.approx([56, 140, 40], abs=4)
+    green.convert("RGB").save(path := tmp_path / "b.png", icc_profile=b"damaged")
+    assert read_photo(path)[0, 0].tolist() == [79, 138, 56]

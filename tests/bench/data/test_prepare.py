@@ -1,3 +1,4 @@
+import os
 import shutil
 from collections import Counter
 
@@ -10,12 +11,19 @@ from PIL import Image
 
 from bench.data.files.images import read_photo, resize, write_image
 from bench.data.files.masks import read_mask
+from bench.data.files.maskstore import MaskRecord, MaskStore
 from bench.data.prepared.dataset import PreparedSet
 from bench.data.prepared.duplicates import duplicate_groups, is_among, perceptual_hash, thumbnail
 from bench.data.prepared.originals import Originals
 from bench.data.prepared.prepare import open_or_prepare, prepare
 from bench.data.prepared.split import assign_splits
+from bench.data.prepared.summary import describe
+from bench.data.sources.folders import read_source
 from bench.errors import UserError
+from bench.files import fingerprint, read_record, write_record
+from bench.names import find_file
+from bench.outputs import output_folder
+from tests.bench.data.layouts import A_POINTS, B_POINTS, PHOTO, A, B, source, voc_xml
 from tests.helpers import contents, leaf
 
 
@@ -62,11 +70,69 @@ def test_bad_photos_are_listed_and_metadata_is_left_behind(own_photos, tmp_path)
     assert not any(b"secret field" in path.read_bytes() for path in data.root.rglob("*.*") if path.is_file())
 
 
-def test_every_bad_mask_is_named_at_once(own_photos, tmp_path):
+def test_every_wrong_mask_is_named_and_its_cause_is_said_once(own_photos, tmp_path):
+    for name in "rust/000.png", "healthy/002.png":
+        write_image(own_photos / "masks" / name, np.ones((256, 256), bool))
+    with pytest.raises(UserError, match=r"(?s)healthy/002.*rust/000") as error:
+        prepare(own_photos, tmp_path / "set", size=32)
+    assert str(error.value).count("covers everything") == 1
+
+
+def test_a_bad_annotation_sets_only_its_photo_aside(own_photos, tmp_path, capsys):
     for name in "rust/000.png", "healthy/002.png":
         write_image(own_photos / "masks" / name, np.zeros((256, 256), bool))
-    with pytest.raises(UserError, match=r"(?s)healthy/002.*rust/000"):
-        prepare(own_photos, tmp_path / "set", size=32)
+    (own_photos / "images/rust/001.json").write_text('{"shapes": [')
+    describe(data := prepare(own_photos, tmp_path / "set", size=32))
+    out = capsys.readouterr().out
+    assert len(data.leaves()) == 5
+    assert "Set aside 2 photos (its mask is empty): images/healthy/002.png, images/rust/000.png" in out
+    assert "Set aside images/rust/001.png: its annotation is not valid JSON" in out
+    assert "Classes: from the folders' names" in out and "Split: sampled" in out
+
+
+def test_names_that_are_not_utf8_and_another_drive(own_photos, tmp_path, monkeypatch):
+    def relpath(*_):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    for folder in own_photos / "images", own_photos / "masks":
+        (folder / "rust/000.png").rename(folder / "rust/ca\udcf1a.png")
+        (folder / "rust").rename(folder / "tiz\udcf3n")
+    monkeypatch.setattr(os.path, "relpath", relpath)
+    data = prepare(own_photos, tmp_path / "set", size=32)
+    (row,) = (x for x in data.leaves(label="tiz%F3n") if x.source.endswith("ca%F1a.png"))
+    assert Originals(data, "").specimen(row).mask.shape == (256, 256)
+    assert find_file(own_photos, row.source).is_file()
+
+
+def test_a_set_keeps_its_layout_and_an_earlier_set_its_classes(own_photos, tmp_path):
+    rows = "".join(f"{x.relative_to(own_photos)},{x.stem}\n" for x in own_photos.glob("images/*/*"))
+    (own_photos / "train.csv").write_text(f"file,label\n{rows}")
+    data = prepare(own_photos, out := tmp_path / "set", size=32, layout="folders")
+    assert Originals(data, "").specimen(data.leaves()[0]).mask.shape == (256, 256)
+    with pytest.raises(UserError, match="hash of the classes"):
+        prepare(own_photos, out, size=32, layout="table")
+
+    record = read_record(out / "set.json")  # as it was when tables were not read
+    record["summary"] = {key: record["summary"][key] for key in ("masks", "set_aside")}
+    del record["inputs"]["hash_of_the_classes_and_split"]
+    write_record(out / "set.json", record)
+    earlier = prepare(own_photos, out, size=32)
+    assert earlier.leaves() == data.leaves()
+    assert np.array_equal(*(Originals(x, "").specimen(x.leaves()[0]).mask for x in (data, earlier)))
+    write_image(own_photos / "masks/rust/000.png", leaf(9).mask)
+    with pytest.raises(UserError, match="hash of the photos"):
+        prepare(own_photos, out, size=32, layout="folders")
+
+
+def test_each_automatic_mask_gets_the_label_of_its_box(tmp_path):
+    source(tmp_path, {"a.jpg": PHOTO, "a.xml": voc_xml(("rust", A_POINTS), ("healthy", B_POINTS))})
+    with output_folder(tmp_path / "auto", "masks"):
+        write_record(tmp_path / "auto/masks.json", {"photos": "..", "leaves": 1})
+        record = MaskRecord(source="a.jpg", digest=fingerprint([tmp_path / "a.jpg"]), mask="a.png", status="confident")
+        for leaves, labels in ([B, A], ["healthy", "rust"]), ([B], ["healthy"]):
+            MaskStore(tmp_path / "auto").write(record, leaves)
+            (photo,) = read_source(tmp_path).photos
+            assert [photo.label(n) for n in range(len(photo.leaves()))] == labels
 
 
 def test_the_users_references_and_a_limit(own_photos, tmp_path):
@@ -133,8 +199,8 @@ def test_photos_that_a_model_saw_are_never_held_out(photos, prepared, tmp_path):
     )
     assert names & {x.source for x in prepared.leaves("test")}
     options = {"size": 32, "limit": None, "masks": None, "default_size": 32, "seen": seen}
-    for number, source in enumerate([photos, prepared.root]):
-        data = open_or_prepare(source, tmp_path / str(number), **options)
+    for number, folder in enumerate([photos, prepared.root]):
+        data = open_or_prepare(folder, tmp_path / str(number), **options)
         assert data.leaves("test")
         assert names.isdisjoint(x.source for x in data.leaves() if x.split != "train")
     with pytest.raises(UserError, match="trained on these test photos"):

@@ -4,6 +4,7 @@ from PIL import Image
 
 import bench
 from bench.data.files.images import write_image
+from bench.errors import UserError
 from tests.helpers import leaf
 
 LEAF = leaf(1)
@@ -43,3 +44,12 @@ def test_paths_pil_images_and_arrays_give_the_same_result(tmp_path):
 def test_a_wrong_array_is_explained(photo, mask, message):
     with pytest.raises(bench.UserError, match=message):
         bench.harmonizer()(photo, mask)
+
+
+def test_an_uploaded_mask_that_cannot_be_a_leaf_is_refused(tmp_path):
+    write_image(photo := tmp_path / "a.png", leaf(1).photo)
+    speck = np.pad(np.ones((3, 3), bool), (100, 153))
+    for pixels, cause in (leaf(1).photo, "is a photo"), (~leaf(1).mask, "black on white"), (speck, "too few"):
+        write_image(mask := tmp_path / "m.png", pixels)
+        with pytest.raises(UserError, match=cause):
+            bench.Specimen.open(photo, mask)

@@ -1,0 +1,102 @@
+"""A user's photo, with its class, its given split and its annotation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.data.files.annotations import PICTURES, Annotation, from_file
+from bench.data.files.images import upright_shape
+from bench.data.files.masks import WrongMaskError, check_mask, check_shape, is_inverted
+from bench.errors import UserError
+from bench.names import printable
+
+UNLABELLED = "leaf"
+
+
+@dataclass(frozen=True)
+class Box:
+    """A box around one leaf. Its edges are shares, from 0 to 1, of the upright photo's width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    label: str = ""
+
+    def overlap(self, other: "Box") -> float:
+        """Return the intersection over the union."""
+        width = min(self.right, other.right) - max(self.left, other.left)
+        height = min(self.bottom, other.bottom) - max(self.top, other.top)
+        shared = max(0, width) * max(0, height)
+        return shared / (sum((x.right - x.left) * (x.bottom - x.top) for x in (self, other)) - shared)
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    name: str  # relative to the source, with forward slashes
+    photo_label: str  # the class of all its leaves, from its folder or a table
+    split: str | None
+    annotation: Annotation | None = None  # that outlines its leaves
+    lesions: Annotation | None = None
+    set_aside: str = ""  # why it may not be used
+    boxes: tuple[Box, ...] = ()  # of a photo whose leaves are not outlined: each prompts an automatic mask
+
+    @classmethod
+    def with_mask(cls, path: Path, mask: Path) -> "Photo":
+        """Pair one photo with a mask picture or an annotation."""
+        annotation = from_file(mask, path)
+        return cls(path, path.name, "", None, annotation, annotation if annotation.lesions else None)
+
+    def reason(self, error: UserError) -> str:
+        """Strip the paths from an error, for a list that already names this photo, so that one cause reads alike."""
+        text = str(error).removeprefix(str(self.path)).replace(f" of the photo {self.path}", "")
+        for file in (x.file for x in (self.annotation, self.lesions) if x):
+            text = text.replace(f"The mask {file}", "its mask").replace(str(file), "its annotation")
+        return printable(text).strip()
+
+    def label(self, leaf: int = 0) -> str:
+        """Return the photo's class, or else the one that its annotation or its box gives this leaf."""
+        drawn = self.annotation.label(leaf) if self.annotation else self.boxes[leaf].label if self.boxes else ""
+        return self.photo_label or drawn or (self.lesions.label(leaf) if self.lesions else "") or UNLABELLED
+
+    def leaves(self, shape: tuple[int, ...] | None = None) -> list[np.ndarray]:
+        """Return a checked mask for each leaf, at `shape` or else at the size of the upright photo."""
+        if self.annotation is None:
+            return []
+        shape = shape or upright_shape(self.path)
+        with self._checking(self.annotation, shape):
+            masks = self.annotation.masks(shape)
+            for mask in masks:
+                check_mask(mask, self.annotation.file, shape, self.path)
+                if self.annotation.format == PICTURES and is_inverted(mask):
+                    raise WrongMaskError("is black on white, and a mask's leaf must be the white part")
+        return masks
+
+    def lesion_mask(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """Return all that the user has marked as lesions, if there is any."""
+        if self.lesions is None:
+            return None
+        mask = np.zeros(shape, bool)
+        with self._checking(self.lesions, shape):
+            for lesion in self.lesions.lesion_masks(shape):
+                check_shape(lesion.shape, self.lesions.file, shape, self.path)
+                mask |= lesion
+        return mask
+
+    def lesions_in(self, leaf: np.ndarray) -> np.ndarray | None:
+        """Return the part of a leaf's mask that the user has marked as lesions, if there is any."""
+        found = self.lesion_mask(leaf.shape)
+        return found & leaf if found is not None and (found & leaf).any() else None
+
+    @contextmanager
+    def _checking(self, annotation: Annotation, shape: tuple[int, ...]) -> Iterator[None]:
+        """Check the shape that the annotation states, and name both files in any error about its masks."""
+        check_shape(annotation.shape or shape, annotation.file, shape, self.path)
+        try:
+            yield
+        except WrongMaskError as error:
+            raise WrongMaskError(error.cause, error.detail, annotation.file, self.path) from None
