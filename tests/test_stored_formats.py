@@ -45,6 +45,12 @@ def test_a_rater_continues_in_a_vote_store(stored):
     assert [(x["rater"], x["n"], x["correct"]) for x in analyse(study.votes())["raters"]] == [("Simulated", 2, 1)] * 2
 
 
+def test_votes_of_format_2_keep_their_exclusions_changes_and_access_code(tmp_path):
+    study = Study(shutil.copytree(ROOT / "tests/fixtures/format-2/study", tmp_path / "study"))
+    assert (study.raters()["status"].tolist(), study.access_code()) == (["excluded", "under way"], "4NGWU6EGEDD6")
+    assert study.votes().iloc[-1][["answer", "first_answer"]].tolist() == ["generated", "real"]
+
+
 @pytest.mark.usefixtures("no_efficiency")
 def test_a_run_continues_under_the_new_protocol_and_loses_nothing(stored):
     root, before = stored / "run", contents(stored / "run")

@@ -14,6 +14,7 @@ from bench.data.files.images import read_photo, resize
 from bench.data.files.maskstore import MaskStore
 from bench.errors import UserError
 from bench.files import fingerprint
+from bench.names import find_file
 
 SIDE = 640  # of the picture that is clicked on
 MARGIN = np.ones((7, 7), np.uint8)  # around a region that is removed, or its outline would stay behind
@@ -41,7 +42,7 @@ class MaskEditor:
 
     def __init__(self, store: MaskStore, source: str, edits: list[Edit]) -> None:
         record = store.records[source]
-        self.file = _Photo(store.photos / source, record.digest)
+        self.file = _Photo(find_file(store.photos, source), record.digest)
         self.photo, self.stored = _pixels(self.file), stored_leaves(store, source)
         self.has_several = store.max_leaves > 1 or bool(record.boxes)
         self.leaves = [resize(leaf, *self.photo.shape[:2]) for leaf in self.stored]

@@ -12,6 +12,7 @@ from bench.data.files.images import fit, read_photo
 from bench.data.files.maskstore import RECORD, MaskStore
 from bench.data.prepared.dataset import AUTO_MASKS
 from bench.errors import UserError
+from bench.names import find_file
 from bench.parallel import parallel_map
 from bench.ui import look
 from bench.ui.failures import explain
@@ -46,7 +47,7 @@ class Review:
         self.store, self.form = store, form
         # By confidence alone, so that a decision moves no photo.
         self.order = sorted(store.in_review_order(), key=lambda x: (store.records[x].confidence, x))
-        self.present = {x for x in self.order if (store.photos / x).is_file()}
+        self.present = {x for x in self.order if find_file(store.photos, x).is_file()}
         if not self.present:
             raise UserError(f"No photo of these masks is in {store.photos}. Have they been moved?")
         state = json.loads(form.text("state", "{}")) if form.text("folder") == str(store.root) else {}
@@ -168,7 +169,7 @@ class Review:
 
     def _thumbnail(self, source: str) -> dict[str, Any]:
         try:
-            photo = fit(read_photo(self.store.photos / source, GRID_SIDE), GRID_SIDE)
+            photo = fit(read_photo(find_file(self.store.photos, source), GRID_SIDE), GRID_SIDE)
             return {"pixels": look.marked(photo, stored_leaves(self.store, source))}
         except UserError as error:
             return {"problem": explain(error)}

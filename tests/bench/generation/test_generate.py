@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from safetensors.torch import load_file, save_file
 from torchvision.datasets import ImageFolder
 
-from bench.data.files.annotations import from_yolo
+from bench.data.files.annotations import from_file
 from bench.data.files.images import read_photo, write_image
 from bench.data.files.masks import pieces, read_mask
 from bench.data.prepared.prepare import prepare
@@ -53,7 +53,7 @@ def check_labels(root, row, coco, annotations):
     if lesion_shapes:
         assert iou(np.any([coco.annToMask(x) for x in lesion_shapes], 0), lesions) > 0.8
     outlines, boxes = ((root / row.image.replace("images/", x)).with_suffix(".txt") for x in ("labels/", "boxes/"))
-    assert iou(from_yolo(outlines, {}).masks(mask.shape)[0], mask) > 0.95
+    assert iou(from_file(outlines, outlines).masks(mask.shape)[0], mask) > 0.95
     for shape, outline, box in zip(
         annotations, outlines.read_text().splitlines(), np.loadtxt(boxes, ndmin=2), strict=True
     ):
