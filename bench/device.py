@@ -123,9 +123,8 @@ def threads_as_workers() -> Iterator[None]:
 
 def layout_of(net: nn.Module, device: torch.device) -> torch.memory_format:
     """Choose channels-last, unless the network declares that it cannot work in that, or is on an Apple GPU."""
-    return (
-        torch.channels_last if getattr(net, "channels_last", True) and device.type != "mps" else torch.contiguous_format
-    )
+    channels_last = getattr(net, "channels_last", True) and device.type != "mps"
+    return torch.channels_last if channels_last else torch.contiguous_format
 
 
 def to_device(net: Net, device: torch.device) -> Net:

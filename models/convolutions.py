@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from bench.models.layers import eager_channels_last, full_precision
 
-FEW_PIXELS = 512  # in the whole batch, on the coarse side of the layer
+FEW_PIXELS = 128  # in the whole batch, on the coarse side of the layer
+FEW_PIXELS_IN_TRAINING = 512  # the backward pass gains more
 
 
 def as_matrix(weight: Tensor) -> Tensor:
@@ -19,7 +20,8 @@ def as_matrix(weight: Tensor) -> Tensor:
 
 
 def _as_product(x: Tensor, weight: Tensor, stride: int = 1) -> bool:
-    return x.is_cpu and eager_channels_last(weight) and x[:, 0].numel() <= FEW_PIXELS * stride**2
+    limit = FEW_PIXELS_IN_TRAINING if torch.is_grad_enabled() else FEW_PIXELS
+    return x.is_cpu and eager_channels_last(weight) and x[:, 0].numel() <= limit * stride**2
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0) -> Tensor:

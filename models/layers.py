@@ -29,7 +29,8 @@ def eager_channels_last(x: Tensor) -> bool:
 
 def spatial_mean(x: Tensor) -> Tensor:
     """Average to (B, C, 1, 1). The gradient of `Tensor.mean` is written out in full, and in the default layout."""
-    return x.sum((2, 3), keepdim=True) / x[0, 0].numel()
+    with full_precision(x):  # or CUDA sums a float32 copy
+        return x.sum((2, 3), keepdim=True) / x[0, 0].numel()
 
 
 def reflect_pad(x: Tensor, width: int) -> Tensor:

@@ -46,9 +46,8 @@ class _Standardise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_y: Tensor, d_inverse: Tensor) -> tuple[Tensor, None]:
         y, inverse = ctx.saved_tensors
-        with full_precision(y):
-            along_y = spatial_mean(y * d_y) + d_inverse * inverse / y[0, 0].numel()
-            return torch.addcmul(torch.addcmul(-inverse * spatial_mean(d_y), y, -inverse * along_y), d_y, inverse), None
+        along_y = spatial_mean(y * d_y) + d_inverse * inverse / y[0, 0].numel()
+        return torch.addcmul(torch.addcmul(-inverse * spatial_mean(d_y), y, -inverse * along_y), d_y, inverse), None
 
 
 class LayerNorm(nn.Module):

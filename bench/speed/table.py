@@ -20,20 +20,8 @@ from bench.runs.profiles import profile_named
 from bench.speed.jobs import JOBS, Setup, Timing
 from bench.tables import read_csv, write_csv
 
-COLUMNS = [
-    "job",
-    "device",
-    "baseline",
-    "ours",
-    "ratio",
-    "target",
-    "ratio_low",
-    "ratio_high",
-    "runs",
-    "detail",
-    "hardware",
-    "data",
-]
+COLUMNS = ["job", "device", "baseline", "ours", "ratio", "target", "ratio_low", "ratio_high", "runs"]
+COLUMNS += ["detail", "hardware", "data"]
 
 
 def speed(

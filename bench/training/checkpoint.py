@@ -68,10 +68,8 @@ class Checkpoint:
         """Build the method on the CPU, in evaluation mode. The caller names the class: a config never does."""
         if method_class.name != self.model:
             raise UserError(f"The weights in {self.folder} are of {self.model}, not of {method_class.name}.")
-        variants = {x.variant: x for x in (*method_class.__subclasses__(), method_class) if x.name == self.model}
-        if self.variant not in variants:
-            raise UserError(f"The weights in {self.folder} are of an unknown form of {self.model}: {self.variant!r}.")
-        method = uninitialised(variants[self.variant], self.scale)
+        forms = (x for x in (method_class, *method_class.__subclasses__()) if x.name == self.model)
+        method = uninitialised(next((x for x in forms if x.variant == self.variant), method_class), self.scale)
         try:
             tensors = load_file(self.folder / WEIGHTS)
             method.load_state_dict({k[1:] if k[0] == OUTSIDE_NET else f"net.{k}": v for k, v in tensors.items()})
@@ -126,7 +124,7 @@ def save_model(folder: Path, method: Method, training: TrainingRecord) -> None:
     state = inference_copy(method).state_dict()
     tensors = {k.removeprefix("net.") if k.startswith("net.") else OUTSIDE_NET + k: v for k, v in state.items()}
     save_tensors(tensors, folder / WEIGHTS, {"format": "pt"})
-    network = {"model": method.name, "variant": method.variant, **asdict(method.scale)}
+    network = {"model": method.name, "variant": type(method).variant, **asdict(method.scale)}
     write_record(folder / CONFIG, network | {"training": asdict(training)})
 
 

@@ -34,11 +34,11 @@ def compile_networks(step: Step, batch: Batch) -> None:
     from torch._dynamo import config as dynamo
     from torch._functorch import config as functorch
 
-    method, functions = step.method, list(_functions(step.method))
+    method, functions = step.method, []
     before = {key: tensor.clone() for key, tensor in method.state_dict().items()}
     say(f"Compiling {method.name}. This can take minutes, which do not count as training.")
     try:
-        for owner, name in functions:
+        for owner, name in (functions := list(_functions(method))):
             setattr(owner, name, torch.compile(getattr(owner, name), dynamic=False, options=OPTIONS))
         with (
             dynamo.patch(recompile_limit=MAX_GRAPHS),

@@ -40,21 +40,19 @@ def upsample_residual(photo: np.ndarray, small: np.ndarray, output: np.ndarray) 
 
 def _apply(photo: np.ndarray, mask: np.ndarray, gain: np.ndarray, offset: np.ndarray) -> np.ndarray:
     """Compute photo × gain + offset under the mask, in strips, enlarging the maps bilinearly."""
-    (height, width), (rows, columns), result = mask.shape, bounds(mask), photo.copy()
+    (height, width), result = mask.shape, photo.copy()
     place = ((np.arange(height) + 0.5) * len(gain) / height - 0.5).clip(0, len(gain) - 1)
     above = np.minimum(place.astype(int), len(gain) - 2)
     shares = np.stack([1 - (place - above), place - above], 1).astype(np.float32)  # of the maps' rows above and below
-    first, last = above[rows.start], above[rows.stop - 1] + 2
-    maps = [
-        cv2.resize(x[first:last], (width, last - first))[:, columns].reshape(last - first, -1) for x in (gain, offset)
-    ]
-    top = rows.start
-    while top < rows.stop:
+    maps = [cv2.resize(x, (width, len(x))) for x in (gain, offset)]
+    bottom = 0
+    while (top := bottom) < height:
         row = above[top]
-        bottom = min(rows.stop, np.searchsorted(above, row, "right"), top + max(1, STRIP_PIXELS // width))
-        strip = np.s_[top:bottom, columns]
-        gains, offsets = ((shares[top:bottom] @ x[row - first :][:2]).reshape(bottom - top, -1, 3) for x in maps)
-        gains *= photo[strip]
-        cv2.copyTo(cv2.add(gains, offsets, dtype=cv2.CV_8U), mask[strip].view(np.uint8), result[strip])
-        top = bottom
+        bottom = min(np.searchsorted(above, row, "right"), top + max(1, STRIP_PIXELS // width))
+        _, columns = bounds(mask[top:bottom])
+        if columns.stop:
+            strip = np.s_[top:bottom, columns]
+            gains, offsets = (np.einsum("yk,kxc->yxc", shares[top:bottom], x[row : row + 2, columns]) for x in maps)
+            gains *= photo[strip]
+            cv2.copyTo(cv2.add(gains, offsets, dtype=cv2.CV_8U), mask[strip].view(np.uint8), result[strip])
     return result
