@@ -1,5 +1,6 @@
 """Which runs the app offers, and the masthead that chooses among them. They are looked up anew for every action."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +31,10 @@ class Folders:
         return folder
 
     def run(self, form: Form) -> Run | None:
-        return Run.open(folder) if is_run(folder := self.chosen(form)) else None
+        """Open the chosen run, if there is one, for a tab that can do without."""
+        with suppress(UserError):
+            return Run.open(self.chosen(form))
+        return None
 
     def masthead(self, form: Form) -> str:
         offered = {str(folder): folder for folder in self.offered()}
