@@ -15,7 +15,7 @@ import torch
 from bench.data.files.images import JPEG_QUALITY, read_photo, resize, to_bytes, write_image
 from bench.data.prepared.dataset import Leaf, PreparedSet
 from bench.data.prepared.prepare import prepare
-from bench.data.sources.classes import choose_pair, is_healthy
+from bench.data.sources.classes import Hosts, choose_pair
 from bench.data.specimen import Specimen
 from bench.device import mixed_precision
 from bench.generation.choice import DEFAULT, DEFAULT_MODE, shipped
@@ -168,7 +168,8 @@ def harmonizing(setup: Setup) -> Iterator[Timing]:
 def generating(setup: Setup) -> Iterator[Timing]:
     """Time the default, once it is fitted on some donors of each disease; then again, on large photos."""
     data = prepare(setup.source, setup.scratch / "photos", size=FULL_SIZE, composites=False)
-    leaves = [x for label in data.labels for x in data.leaves("train", label)[: None if is_healthy(label) else DONORS]]
+    healthy = Hosts.find(data.labels).healthy
+    leaves = [x for label in data.labels for x in data.leaves("train", label)[: None if label in healthy else DONORS]]
     ours = _seconds_per_image(setup, by_class(leaves, data.specimen), GENERATED, ".png")
     detail = f"an image at 256 px, of {GENERATED}; ours reads and writes its files, and CycleGAN does not"
     yield Timing("generate", _forward_seconds("cyclegan", setup.device, eager=True), ours, setup.target(20), detail)
