@@ -14,13 +14,16 @@ from bench.errors import UserError
 from bench.files import read_record, require_same, write_record
 from bench.names import slug
 from bench.outputs import folder_kind
+from bench.seeds import derive_seed
 from bench.tables import read_csv
 
 RECORD = "run.json"
+HYPERPARAMETERS = "hyperparameters.json"  # beside a checkpoint that the run trained
 PROTOCOL = 2  # raised whenever a rule changes so that old scores and new ones cannot be compared
 FLOOR, UNTOUCHED, RAW_PASTE = "real-train", "healthy", "raw-paste"  # the translation track's reference rows
 REFERENCES = FLOOR, UNTOUCHED, RAW_PASTE
 NOT_OUTPUTS = FLOOR, UNTOUCHED
+EVERY_DISEASE = "all"  # as a target class
 LOCAL_RUNS = Path("results/local")
 
 
@@ -39,7 +42,9 @@ class Entry:
     width: float | None = None
     device: str = ""
     hardware: str = ""
+    software: str = ""
     trained_latency_ms: float | None = None
+    paired: bool = True  # False: an outside generator's images, which were not made from our inputs
     notes: list[str] = field(default_factory=list)
     error: str = ""
 
@@ -52,10 +57,12 @@ class Entry:
         write_record(self.folder / "entry.json", {k: v for k, v in asdict(self).items() if k != "folder"})
         return self
 
-    def scores(self, stage: str) -> dict[str, Any] | None:
-        """Read a scoring stage's whole-set scores. They are written last, so they mark the stage as done."""
-        path = self.folder / "scores" / f"{stage}.json"
-        return read_record(path) if path.exists() else None
+    def scores_file(self, record: str) -> Path:
+        """Name a record of whole-set scores. It is written last, so it marks its stage of scoring as done."""
+        return self.folder / "scores" / f"{record}.json"
+
+    def scores(self, record: str) -> dict[str, Any] | None:
+        return read_record(path) if (path := self.scores_file(record)).exists() else None
 
     def output(self, track: str, image: str) -> Path:
         return self.folder / ("translations" if track == "translation" else "predictions") / image
@@ -76,8 +83,10 @@ class RunSettings:
     profile: str | None = None
     budget: str | None = None
     device: str | None = None  # only for a budget in minutes
-    source_class: str | None = None  # empty if there is no translation track
-    target_class: str | None = None
+    source_class: str | None = None  # empty unless the translation track has a single disease
+    target_class: str | None = None  # empty if there is no translation track
+    diseases: list[str] | None = None  # the track's, if the target class is EVERY_DISEASE
+    hosts: dict[str, str | None] | None = None  # every disease of the set -> its healthy class
     ablation_steps: float | None = None
     ablation_epochs: float | None = None
 
@@ -103,7 +112,7 @@ class Run:
         return cls(root, record["set"], record["drawn"], RunSettings(**settings), record["weights"], record["remarks"])
 
     @classmethod
-    def begin(
+    def proposed(
         cls,
         root: Path,
         data: PreparedSet,
@@ -111,7 +120,7 @@ class Run:
         weights: dict[str, str] | None = None,
         remarks: list[str] | None = None,
     ) -> "Run":
-        """Start the run, or continue it if nothing that it was started with has changed."""
+        """Return the new or continued run, unsaved. Refuses if anything that it was started with has changed."""
         settings, weights = replace(settings, size=data.size, data_hash=data.hash), weights or {}
         stored = RunSettings(protocol=PROTOCOL)
         if (root / RECORD).exists():
@@ -120,7 +129,11 @@ class Run:
             require_same(root, *({f"weights of {k}": v for k, v in x.items()} for x in (old.weights, weights)))
             stored, weights, remarks = old.settings, old.weights | weights, old.remarks if remarks is None else remarks
         place = os.path.relpath(data.root.resolve(), root.resolve())
-        return cls(root, place, data.synthetic, replace(stored, **settings.given()), weights, remarks or []).save()
+        return cls(root, place, data.synthetic, replace(stored, **settings.given()), weights, remarks or [])
+
+    @classmethod
+    def begin(cls, root: Path, data: PreparedSet, settings: RunSettings) -> "Run":
+        return cls.proposed(root, data, settings).save()
 
     def save(self) -> "Run":
         record = {"set": self.set, "drawn": self.synthetic, "settings": self.settings.given()}
@@ -137,9 +150,20 @@ class Run:
         return PreparedSet.open((self.root / self.set).resolve())
 
     @property
+    def pairs(self) -> list[ClassPair]:
+        """The translation track's diseases, each with its healthy class."""
+        source, target, hosts = self.settings.source_class, self.settings.target_class, self.settings.hosts or {}
+        if source and target:
+            return [ClassPair(source, target)]
+        return [ClassPair(str(hosts[disease]), disease) for disease in self.settings.diseases or ()]
+
+    @property
     def pair(self) -> ClassPair | None:
-        source, target = self.settings.source_class, self.settings.target_class
-        return ClassPair(source, target) if source and target else None
+        return next(iter(self.pairs), None)
+
+    @property
+    def diseases(self) -> list[str]:
+        return [pair.target for pair in self.pairs]
 
     @property
     def probes(self) -> Path:
@@ -153,7 +177,7 @@ class Run:
     def cases(self, track: str) -> pd.DataFrame:
         """List a track's test inputs, with the name of each one's output in `image`."""
         if track == "translation":
-            return self.pastes[self.pastes["label"] == self.settings.target_class]
+            return self.pastes[self.pastes["label"].isin(self.diseases)]
         test = self.data.manifest[self.data.manifest["split"] == "test"]
         return test.assign(image=[Path(name).name for name in test["composite"]])
 
@@ -163,7 +187,7 @@ class Run:
         return [entry for entry in found if entry]
 
     def checkpoints(self) -> dict[str, Path]:
-        """Return the finished models' folders by name; of several seeds, the first."""
+        """Return the finished models' folders by name; of several seeds or diseases, the first."""
         configs = sorted(self.root.glob("models/*/*/config.json"), reverse=True)
         return {config.parents[1].name: config.parent for config in configs}
 
@@ -174,6 +198,11 @@ class Run:
 def run_folder(out: str | Path | None, data: str | Path | None) -> Path:
     """Return the folder that the user named, or else one named after the data."""
     return Path(out) if out else LOCAL_RUNS / (slug(Path(data).resolve().name) if data else "sample")
+
+
+def folder_name(name: str) -> str:
+    """Name a folder after a class or a row, so that no two names share one."""
+    return f"{slug(name)}-{derive_seed(name) % 2**24:06x}"
 
 
 def is_run(folder: Path) -> bool:

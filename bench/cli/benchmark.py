@@ -12,6 +12,8 @@ from bench.cli.options import (
     SOURCE_HELP,
     Device,
     FidNetwork,
+    Healthy,
+    Layout,
     Limit,
     Masks,
     Overwrite,
@@ -21,6 +23,9 @@ from bench.cli.options import (
     numbers,
 )
 from bench.errors import UserError
+
+SourceClass = Annotated[str | None, Option(help="The healthy class of the translation track.")]
+TargetClass = Annotated[str | None, Option(help="The diseased class of the translation track, or all for every one.")]
 
 cli = typer.Typer()
 
@@ -39,15 +44,18 @@ def run(
     ablation_steps: Annotated[int | None, Option(min=1, help="Default: as many as fit in --minutes.")] = None,
     seeds: Annotated[str, Option(help="Train each model once for each, as in 1,2,3.")] = "42",
     ablation_seeds: Annotated[str, Option(help="The ablations' own seeds. Default: --seeds.")] = "",
-    source_class: Annotated[str | None, Option(help="The healthy class of the translation track.")] = None,
-    target_class: Annotated[str | None, Option(help="The diseased class of the translation track.")] = None,
+    source_class: SourceClass = None,
+    target_class: TargetClass = None,
+    healthy: Healthy = None,
     size: Annotated[int | None, Option(help="Image side in pixels. Default: the profile's.")] = None,
     limit: Limit = None,
     masks: Masks = None,
+    layout: Layout = None,
     weights: Annotated[list[str] | None, Option(help="NAME=PATH or hub id: load, do not train.")] = None,
     fid_network: FidNetwork = DEFAULT_FID_NETWORK,
     device: Device = None,
     scheduler: Annotated[str | None, Option(help="A Dask scheduler's address, to spread the jobs over.")] = None,
+    plan: Annotated[bool, Option("--plan", help="Only print the plan, with its time and memory.")] = False,
 ) -> None:
     """Prepare, train, predict, score and report. Running it again continues."""
     from bench.report.summary import show_summary
@@ -66,16 +74,23 @@ def run(
         ablation_seeds=numbers(ablation_seeds, "--ablation-seeds"),
         source_class=source_class,
         target_class=target_class,
+        healthy=healthy,
         size=size,
         limit=limit,
         masks=masks,
+        layout=layout,
         weights=named_paths(weights or []),
         fid_network=fid_network,
         device=device,
         scheduler=scheduler,
+        plan=plan,
     )
+    if plan:
+        print("Nothing was written. To start, leave --plan out.")
+        return
     show_summary(result)
     print(f"Side by side:    python -m bench app {shlex.quote(str(result.folder))}")
+    print(f"For a paper:     python -m bench report {shlex.quote(str(result.folder))}")
     if data:
         print(f"Will it help?    python -m bench utility --data {shlex.quote(data)}")
     else:
@@ -87,9 +102,13 @@ def run(
 @cli.command()
 def score(
     data: Annotated[Path, Option(help="The prepared set.")],
-    predictions: Annotated[Path, Option(help="The method's outputs, named as the test composites.")],
+    predictions: Annotated[Path, Option(help="The method's outputs. A harmonizer's are named as the test composites.")],
     name: Annotated[str, Option(help="The row's name.")],
     out: Annotated[Path, Option(help="The run to add the row to; it may be new.")],
+    track: Annotated[str, Option(help="harmonization, or translation for diseased images.")] = "harmonization",
+    source_class: SourceClass = None,
+    target_class: TargetClass = None,
+    healthy: Healthy = None,
     fid_network: FidNetwork = DEFAULT_FID_NETWORK,
     device: Device = None,
 ) -> None:
@@ -97,16 +116,33 @@ def score(
     from bench.report.summary import show_summary
     from bench.runs.outside import score
 
-    show_summary(score(data, predictions, name, out, device=device, fid_network=fid_network), always=[name.strip()])
+    result = score(
+        data,
+        predictions,
+        name,
+        out,
+        track=track,
+        source_class=source_class,
+        target_class=target_class,
+        healthy=healthy,
+        device=device,
+        fid_network=fid_network,
+    )
+    show_summary(result, always=[name.strip()])
 
 
 @cli.command()
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Merged into the first one's tables.")],
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs or published folders, merged into the first.")],
     publish: Annotated[Path | None, Option(help="Write here instead, with no photo in anything.")] = None,
     overwrite: Overwrite = False,
+    case: Annotated[
+        list[str] | None, Option(help="A test photo for the side-by-side figures. May be given more than once.")
+    ] = None,
+    models: Annotated[str, Option(help="The figures' models, separated by commas. Default: the best four.")] = "",
 ) -> None:
-    """Rebuild and merge tables."""
+    """Rebuild and merge tables, and write LaTeX tables and PDF figures for a paper."""
     from bench.report.build import report
 
-    report(runs, publish=publish, overwrite=overwrite).show()
+    names = [name.strip() for name in models.split(",") if name.strip()]  # an outside row's name may hold spaces
+    report(runs, publish=publish, overwrite=overwrite, cases=case or (), models=names).show()

@@ -1,5 +1,6 @@
 """The `utility` command."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,16 +9,31 @@ from typer import Option
 from bench.cli.options import (
     SOURCE_HELP,
     Device,
+    Healthy,
+    Layout,
     Limit,
     Masks,
     RunFolder,
     listed,
     numbers,
 )
+from bench.errors import UserError
 
 DEFAULT_CLASSIFIER = "timm/vit_small_patch14_dinov2.lvd142m"
 
 cli = typer.Typer()
+
+
+def _named_folders(items: list[str]) -> dict[str, Path]:
+    """Read each item as NAME=FOLDER, or as a folder that lends its own name."""
+    folders: dict[str, Path] = {}
+    for item in items:
+        is_named = "=" in item and not Path(item).is_dir()
+        name, folder = item.split("=", 1) if is_named else (Path(item).resolve().name, item)
+        if name.strip() in folders:
+            raise UserError(f"Two folders of images are named {name!r}. Name each, as in --images NAME=FOLDER.")
+        folders[name.strip()] = Path(folder).expanduser()
+    return folders
 
 
 @cli.command()
@@ -27,6 +43,9 @@ def utility(
     k: Annotated[str, Option("--k", "-k", help="Real photos of each disease; or several, as in 3,10,30.")] = "10",
     seeds: Annotated[str, Option(help="One draw of the K photos for each.")] = "1,2,3",
     generators: Annotated[str, Option(help="Models to add as conditions, separated by commas.")] = "",
+    images: Annotated[
+        list[str] | None, Option(help="NAME=FOLDER, or a folder: images made elsewhere, to add as a condition.")
+    ] = None,
     classifier: Annotated[str, Option(help="A timm model's name, hub id or folder.")] = DEFAULT_CLASSIFIER,
     frozen: Annotated[bool, Option("--frozen", help="Fit a linear probe on its features: a quick answer.")] = False,
     steps: Annotated[int, Option(min=1, help="Fine-tuning steps, in every condition.")] = 100,
@@ -38,6 +57,8 @@ def utility(
     all_real: Annotated[bool, Option(help="Include training on every real photo.")] = True,
     limit: Limit = None,
     masks: Masks = None,
+    layout: Layout = None,
+    healthy: Healthy = None,
     device: Device = None,
 ) -> None:
     """Measure whether generated images improve a classifier. Running it again continues."""
@@ -53,6 +74,7 @@ def utility(
         k=numbers(k, "-k"),
         seeds=numbers(seeds, "--seeds"),
         generators=listed(generators),
+        images=_named_folders(images or []),
         classifier=classifier,
         frozen=frozen,
         steps=steps,
@@ -64,6 +86,8 @@ def utility(
         all_real=all_real,
         limit=limit,
         masks=masks,
+        layout=layout,
+        healthy=healthy,
         device=device,
     )
     print_table(LAYOUTS["utility-summary"], summary, spreads=True)

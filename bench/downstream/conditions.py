@@ -13,8 +13,9 @@ from bench.baselines.composite import Composite
 from bench.data.composites.recolour import make_composites, own_styles
 from bench.data.files.images import resize, write_image
 from bench.data.prepared.dataset import Leaf, PreparedSet
-from bench.data.sources.classes import ClassPair, is_healthy
+from bench.data.sources.classes import ClassPair, Hosts
 from bench.device import threads_as_workers
+from bench.downstream.outside import OutsideImages
 from bench.downstream.summary import ALL_REAL, GENERATED, REAL
 from bench.generation.choice import DEFAULT_MODE, LoadedModel, shipped
 from bench.generation.plan import Plan, Task, diseases_of
@@ -37,6 +38,7 @@ class Condition:
     name: str
     method: type[Method] | None = None  # None, with a mode: the shipped LeafTone
     mode: str | None = None
+    outside: OutsideImages | None = None
 
     @property
     def generates(self) -> bool:
@@ -55,12 +57,12 @@ def conditions_of(
     return [*dict.fromkeys(conditions), Condition(GENERATED, mode=DEFAULT_MODE), *[Condition(ALL_REAL)] * all_real]
 
 
-def draw_leaves(data: PreparedSet, k: int, seed: int) -> list[Leaf]:
+def draw_leaves(data: PreparedSet, hosts: Hosts, k: int, seed: int) -> list[Leaf]:
     """Take every healthy training photo, and K of each disease. A larger K holds the photos of a smaller one."""
     chosen = set()
     for label in data.labels:
         sources = [photo.source for photo in data.photos("train", label)]
-        chosen |= set(sources if is_healthy(label) else seeded_rng(seed, label).permutation(sources)[:k])
+        chosen |= set(sources if label in hosts.healthy else seeded_rng(seed, label).permutation(sources)[:k])
     return [leaf for leaf in data.leaves("train") if leaf.source in chosen]
 
 
@@ -69,6 +71,7 @@ class Draw:
     """One draw's photos, and the generators that are trained on them. `scratch` is an empty folder."""
 
     data: PreparedSet
+    hosts: Hosts
     leaves: Sequence[Leaf]
     seed: int
     budget: Budget
@@ -90,7 +93,7 @@ class Draw:
 
     @cached_property
     def diseases(self) -> list[TrainingLeaves]:
-        return diseases_of(by_class(self.leaves, self.data.specimen), shipped(self.device))
+        return diseases_of(by_class(self.leaves, self.data.specimen), shipped(self.device), self.hosts)
 
     def _trained(self, method_class: type[Method] | None, pair: ClassPair | None = None) -> LoadedModel:
         if method_class is None:
@@ -114,6 +117,8 @@ class Draw:
             made = job[0].generate(job[1], self.seed)
             return resize(made.photo, size) if made else None
 
+        if condition.outside:
+            return condition.outside.sample(size, count, self.seed)
         plans = self._plans(condition) if condition.generates else []
         jobs = [(plan, task) for plan in plans for task in plan.tasks(count * len(plan.synthesizers), balanced=True)]
         images: dict[str, list[np.ndarray]] = {}

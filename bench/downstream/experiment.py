@@ -1,6 +1,6 @@
 """`utility`: a classifier trained on K real photos a disease, with and without generated images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
@@ -13,19 +13,20 @@ from bench.console import say
 from bench.data.prepared.dataset import PreparedSet, one_per_photo
 from bench.data.prepared.prepare import open_or_prepare
 from bench.data.prepared.summary import describe
-from bench.data.sources.classes import is_healthy
+from bench.data.sources.classes import Hosts
 from bench.device import hardware, pick_device, preserved_rng
 from bench.downstream.classifier import BATCH, TRIAL, Classifier
 from bench.downstream.conditions import Condition, Draw, conditions_of, draw_leaves
+from bench.downstream.outside import OutsideImages
 from bench.downstream.results import true_classes, write_results
-from bench.downstream.summary import ALL_REAL, macro_f1
+from bench.downstream.summary import ALL_REAL, GENERATED, REAL, macro_f1
 from bench.downstream.trials import FINE_TUNED, FROZEN, HELD_OUT, Setting, Trainer, Trial, Trials
 from bench.errors import UserError
 from bench.files import keep_settings, read_record
 from bench.models.pretrained import DINO
 from bench.outputs import output_folder
-from bench.registry import MethodSpec
-from bench.runfolder import require_same_photos, run_folder
+from bench.registry import METHODS, MethodSpec
+from bench.runfolder import REFERENCES, require_same_photos, run_folder
 from bench.training.budget import Budget
 
 RECORD = "utility/utility.json"
@@ -43,6 +44,7 @@ def utility(
     k: int | Sequence[int] = 10,
     seeds: Sequence[int] = (1, 2, 3),
     generators: Sequence[MethodSpec] = (),
+    images: Mapping[str, str | Path] | None = None,
     classifier: str = DINO,
     frozen: bool = False,
     steps: int = 100,
@@ -54,11 +56,14 @@ def utility(
     all_real: bool = True,
     limit: int | None = None,
     masks: str | Path | None = None,
+    layout: str | None = None,
+    healthy: Sequence[str] | None = None,
     device: str | None = None,
 ) -> pd.DataFrame:
     """Train a classifier for each condition, K and draw, and return their summary.
 
     Each of `seeds` is one draw of the K photos. Choose settings with `split="val"`, and leave `test` for the end.
+    `images` adds conditions by name, each from a folder of images that were made elsewhere.
     Calling it again continues, or adds other classifiers and K to the same tables.
     """
     ks, seeds = sorted({k} if isinstance(k, int) else set(k)), list(dict.fromkeys(seeds))
@@ -66,6 +71,9 @@ def utility(
         raise UserError("--split is val or test, K is at least 1, and there must be at least one seed.")
     torch_device, out = pick_device(device), run_folder(out, data)
     conditions = conditions_of(generators, raw_paste=raw_paste, copy_paste=copy_paste, all_real=all_real)
+    taken = {"", REAL, GENERATED, ALL_REAL, *REFERENCES, *METHODS, *(condition.name for condition in conditions)}
+    if clashes := sorted(taken & set(images or ())):
+        raise UserError(f"Give the images a name of their own. {clashes[0]!r} is empty, or a built-in condition's.")
     size = Classifier(classifier, ["a", "b"], size).size  # a wrong name fails at once
     setting = Setting(
         network=classifier, tuning=FROZEN if frozen else FINE_TUNED, steps=0 if frozen else steps, size=size
@@ -73,21 +81,39 @@ def utility(
 
     with output_folder(out, "run"):
         prepared = open_or_prepare(
-            data, out / "utility" / "set", size=None, limit=limit, masks=masks, default_size=SET_SIZE, composites=False
+            data,
+            out / "utility" / "set",
+            size=None,
+            limit=limit,
+            masks=masks,
+            layout=layout,
+            default_size=SET_SIZE,
+            composites=False,
         )
         describe(prepared)
         require_same_photos(out, prepared)
         _require_enough_photos(prepared, split)
-        ks = _possible(ks, prepared)
         _archive_earlier_format(out)
-        keep_settings(out, RECORD, {"data_hash": prepared.hash, "generator_steps": generator_steps})
+        stored = read_record(out / RECORD) if (out / RECORD).exists() else {}
+        hosts = Hosts.find(prepared.labels, healthy)
+        if "hosts" in stored and not healthy:
+            hosts = Hosts(tuple(x for x in prepared.labels if x not in stored["hosts"]), stored["hosts"])
+        hosts.describe()
+        ks = _possible(ks, prepared, hosts)
+        outside = {name: OutsideImages.open(Path(folder), prepared, hosts) for name, folder in (images or {}).items()}
+        conditions[1:1] = [Condition(name, outside=found) for name, found in outside.items()]
+        settings = {"data_hash": prepared.hash, "generator_steps": generator_steps, "hosts": hosts.diseases}
+        settings |= {f"images of {name}": f"files with hash {found.hash}" for name, found in outside.items()}
+        keep_settings(out, RECORD, stored | settings)
 
         trials, trainer = Trials(out / "utility" / "trials.jsonl"), Trainer(prepared, setting, torch_device)
         say(f"\n{classifier}, {setting.tuning}: {len(conditions)} conditions × {len(seeds)} draws at each K", "bold")
         for count, seed in product(ks, seeds):
             with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
-                leaves = draw_leaves(prepared, count, seed)
-                draw = Draw(prepared, leaves, seed, Budget(generator_steps, "steps"), Path(scratch), torch_device)
+                leaves = draw_leaves(prepared, hosts, count, seed)
+                draw = Draw(
+                    prepared, hosts, leaves, seed, Budget(generator_steps, "steps"), Path(scratch), torch_device
+                )
                 for condition in conditions:
                     trial = Trial(
                         setting=setting,
@@ -115,6 +141,7 @@ def _run_trial(trial: Trial, condition: Condition, draw: Draw, trainer: Trainer)
         trial,
         real_photos=len(real),
         generated_images=sum(map(len, generated.values())),
+        outside=bool(condition.outside),
         device=trainer.device.type,
         hardware=hardware(trainer.device),
         predictions=trainer(real, [generated.get(label, []) for label in labels], trial.seed),
@@ -146,9 +173,9 @@ def _require_enough_photos(data: PreparedSet, split: str) -> None:
             raise UserError(f"{label} has no training photos.")
 
 
-def _possible(ks: list[int], data: PreparedSet) -> list[int]:
+def _possible(ks: list[int], data: PreparedSet, hosts: Hosts) -> list[int]:
     """Lower each K to what every disease has, so that the tables state the K that was trained on."""
-    sizes = [(len(data.photos("train", label)), label) for label in data.labels if not is_healthy(label)]
+    sizes = [(len(data.photos("train", label)), label) for label in hosts.diseases]
     most, label = min(sizes, default=(ks[-1], ""))
     if ks[-1] > most:
         say(f"{label} has only {most} training photos, so K is {most}, not {ks[-1]}.", "yellow")

@@ -11,8 +11,9 @@ import pandas as pd
 from bench.data.prepared.dataset import PreparedSet, data_note
 from bench.downstream.summary import REAL, by_class, macro_f1, summarise
 from bench.downstream.trials import Setting, Trial
-from bench.report.columns import LAYOUTS
-from bench.report.plots import bars, gain_against_k, save_figure
+from bench.report.figures import utility_figures
+from bench.report.marks import UNKNOWN_TRAINING
+from bench.report.plots import save_figure
 from bench.tables import write_csv
 
 
@@ -41,19 +42,15 @@ def write_results(out: Path, data: PreparedSet, trials: Sequence[Trial], split: 
                 | {key: getattr(trial, key) for key in ("real_photos", "generated_images", "device", "hardware")}
                 | facts
             )
-        summaries.append(summarise(truth, predictions).assign(**facts, hardware=members[0].hardware))
+        table, outside = summarise(truth, predictions), {x.condition for x in members if x.outside}
+        notes = [f"outside images; {UNKNOWN_TRAINING}" * (name in outside) for name in table["condition"]]
+        summaries.append(table.assign(**facts, hardware=members[0].hardware, note=notes))
         classes.append(by_class(truth, predictions, data.labels).assign(**facts))
 
     summary = pd.concat(summaries, ignore_index=True)
     write_csv(out / "utility.csv", pd.DataFrame(rows))
     write_csv(out / "utility-summary.csv", summary)
     write_csv(out / "utility-classes.csv", pd.concat(classes))
-    shown = LAYOUTS["utility-summary"].only("macro_f1", "gain")
-    named = summary.assign(classifier=summary["network"].str.removeprefix("timm/") + ", " + summary["tuning"])
-    if len(groups) > 1:
-        named["row"] = named["classifier"] + ", K = " + named["k"].astype(str) + ": " + named["condition"]
-    save_figure(
-        bars(named, shown, names="row" if len(groups) > 1 else "condition"), out / "plots" / "utility-summary.png"
-    )
-    save_figure(gain_against_k(named.dropna(subset="gain")), out / "plots" / "utility-summary-gain.png")
+    for name, figure in utility_figures(summary):
+        save_figure(figure, out / "plots" / f"{name}.png")
     return summary

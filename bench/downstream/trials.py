@@ -39,6 +39,7 @@ class Trial:
     seed: int
     real_photos: int = 0
     generated_images: int = 0
+    outside: bool = False  # the images were made elsewhere
     device: str = ""
     hardware: str = ""
     predictions: dict[str, list[int]] = field(default_factory=dict)  # each held-out photo's class, by split

@@ -31,13 +31,17 @@ def fid(a: np.ndarray, b: np.ndarray) -> float:
 @dataclass(frozen=True)
 class Kid:
     value: float
-    without: tuple[list[float], list[float]]  # its value without each image of either side, for the jackknife
+    without: tuple[list[float], ...]  # its value without each photo of each independent sample, for the jackknife
+
+
+def _kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a @ b.T / a.shape[1] + 1) ** 3
 
 
 def kid(a: np.ndarray, b: np.ndarray) -> Kid:
     """Compute the unbiased squared MMD under the cubic kernel (Bińkowski et al., 2018), over the whole sets."""
     a, b = _checked(a, b)
-    aa, bb, ab = ((x @ y.T / a.shape[1] + 1) ** 3 for x, y in ((a, a), (b, b), (a, b)))
+    aa, bb, ab = _kernel(a, a), _kernel(b, b), _kernel(a, b)
     rows_a, rows_b = aa.sum(1) - aa.diagonal(), bb.sum(1) - bb.diagonal()
     within_a, within_b = (rows.sum() / (len(rows) * (len(rows) - 1)) for rows in (rows_a, rows_b))
 
@@ -50,6 +54,20 @@ def kid(a: np.ndarray, b: np.ndarray) -> Kid:
 
     without = without_each(rows_a, ab, within_b), without_each(rows_b, ab.T, within_a)
     return Kid(float(within_a + within_b - 2 * ab.mean()), without)
+
+
+def paired_kid(a: np.ndarray, b: np.ndarray, sources: np.ndarray) -> Kid:
+    """Compute `kid` where row i of both sets shows the photo `sources[i]`. It is 0 for equal sets.
+
+    Pairs of one photo are left out (Gretton et al., 2012, equation 4), or their likeness would pull it below 0.
+    """
+    a, b = _checked(a, b)
+    photo = np.unique(sources, return_inverse=True)[1]
+    apart, cross = photo[:, None] != photo, _kernel(a, b)
+    terms = (_kernel(a, a) + _kernel(b, b) - cross - cross.T) * apart
+    sums, counts = (np.bincount(photo, x.sum(1)) for x in (terms, apart))
+    without = ((sums.sum() - 2 * sums) / (counts.sum() - 2 * counts)).tolist() if len(sums) > 2 else []
+    return Kid(float(sums.sum() / counts.sum()), (without,))
 
 
 def precision_recall(real: np.ndarray, generated: np.ndarray, k: int = 3) -> tuple[float, float]:

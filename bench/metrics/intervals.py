@@ -15,10 +15,11 @@ ALPHA = 0.05
 Z95 = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
-def bootstrap_means(values: pd.DataFrame, sources: pd.Series) -> pd.DataFrame:
+def bootstrap_means(values: pd.DataFrame, sources: pd.Series, weights: np.ndarray | None = None) -> pd.DataFrame:
     """Return each column's mean in every resample. Source photos are resampled whole, with all their images."""
-    groups = values.groupby(sources.to_numpy())
-    sums, sizes = groups.sum().to_numpy(float), groups.size().to_numpy()
+    weights = np.ones(len(values)) if weights is None else weights
+    sums = values.mul(weights, axis=0).groupby(sources.to_numpy()).sum().to_numpy(float)
+    sizes = pd.Series(weights).groupby(sources.to_numpy()).sum().to_numpy()
     counts = seeded_rng(SEED, "bootstrap").multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
     return pd.DataFrame(counts @ sums / (counts @ sizes)[:, None], columns=values.columns)
 
@@ -33,18 +34,25 @@ class Estimate:
     """A model's score, with its variance over seeds and over test photos."""
 
     seeds: Sequence[float]  # the score of each
-    deviations: np.ndarray  # one a resample, scaled so that their norm is the standard error over test photos
+    # One for each resample or left-out photo, by its name. Their norm is the standard error over test photos.
+    deviations: pd.Series
 
     @classmethod
     def bootstrap(cls, seeds: Sequence[float], resampled: pd.Series) -> "Estimate":
-        return cls(seeds, (resampled - resampled.mean()).to_numpy() / math.sqrt(len(resampled) - 1))
+        return cls(seeds, (resampled - resampled.mean()) / math.sqrt(len(resampled) - 1))
 
     @classmethod
-    def jackknife(cls, seeds: Sequence[float], without: Sequence[Sequence[float]]) -> "Estimate":
-        """Estimate a two-sample statistic, from its value without each item of either sample."""
+    def jackknife(cls, seeds: Sequence[float], without: Sequence[pd.Series]) -> "Estimate":
+        """Estimate a statistic of independent samples, from its value without each of their named items."""
         if not all(map(len, without)):
-            return cls(seeds, np.array([np.nan]))
-        return cls(seeds, np.concatenate([np.subtract(x, np.mean(x)) * math.sqrt(1 - 1 / len(x)) for x in without]))
+            return cls(seeds, pd.Series({"too few": np.nan}))
+        return cls(seeds, pd.concat([(x - x.mean()) * math.sqrt(1 - 1 / len(x)) for x in without]))
+
+    @classmethod
+    def mean(cls, parts: Sequence["Estimate"]) -> "Estimate":
+        """Average estimates of the same seeds. A photo that several share moves them together."""
+        deviations = pd.concat([x.deviations for x in parts]).groupby(level=0).sum(min_count=1)
+        return cls(np.mean([x.seeds for x in parts], 0).tolist(), deviations / len(parts))
 
     @property
     def value(self) -> float:
@@ -67,7 +75,7 @@ def difference(a: Estimate, b: Estimate) -> Difference:
     """Test `a` less `b`, paired over test photos. Welch's t allows for the uncertain variance of a few seeds."""
     from scipy.stats import t
 
-    value, over_photos = a.value - b.value, np.square(a.deviations - b.deviations).sum()
+    value, over_photos = a.value - b.value, np.square(a.deviations.sub(b.deviations, fill_value=0).to_numpy()).sum()
     over_seeds = [(np.var(x.seeds, ddof=1) / n, n - 1) for x in (a, b) if (n := len(x.seeds)) > 1]
     variance = over_photos + sum(part for part, _ in over_seeds)
     if variance == 0:

@@ -11,9 +11,11 @@ import torch
 from bench.device import synchronize
 
 
-def median_seconds(work: Callable[[], object], device: torch.device, seconds: float = 0.5) -> float:
-    """Time at least three calls, after a warm-up, and return the median."""
-    times: list[float] = []
+def median_seconds(
+    work: Callable[[], object], device: torch.device, seconds: float = 0.5, *, warm: bool = False
+) -> float:
+    """Time at least three calls, after a warm-up unless the work is `warm` already, and return the median."""
+    times = [0.0] * warm
     while len(times) < 4 or (sum(times[1:]) < seconds and len(times) < 200):
         began = time.perf_counter()
         work()

@@ -32,7 +32,7 @@ def claims_table(ablations: list[ModelScores], translators: list[ModelScores]) -
         for claim, (name, rival) in ABLATION_CLAIMS.items():
             if name in by_name and rival in by_name:
                 rows += _tested(claim, by_name[name], by_name[rival], column, ablations)
-    gans = [x for x in translators if x.entries[0].track == "translation" and x.facts()["images_seen"]]
+    gans = [x for x in translators if x.entries[0].track == "translation" and x.facts()["images_seen"] > 0]
     kids = [(kid.value, gan) for gan in gans if (kid := gan.estimate(KID.key))]
     for model in translators:
         if model.name == FULL_MODEL and kids:

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from bench.metrics.networks import FEATURE_SPACES, FeatureSpace
+
 LOWEST, HIGHEST = -math.inf, math.inf
 
 
@@ -52,10 +54,12 @@ class Layout:
     title: str
     caption: str  # `{disease}` stands for the table's target classes
     columns: tuple[Column, ...]
+    groups: tuple[str, ...] = ()  # rows are compared only if they agree in these columns
 
     def shown(self, table: pd.DataFrame) -> list[Column]:
-        """List the columns that hold any value."""
-        return [c for c in self.columns if c.key in table and table[c.key].replace("", None).notna().any()]
+        """List the columns that hold any value. The budget is shown only where the rows differ in it."""
+        present = (column for column in self.columns if column.key in table)
+        return [c for c in present if table[c.key].replace("", None).nunique() > (c is BUDGET)]
 
     def caption_of(self, table: pd.DataFrame) -> str:
         diseases = table["target_class"].dropna().unique() if "target_class" in table else []
@@ -88,26 +92,22 @@ KID = Column(
     ".1f",
     LOWEST,
     1000,
-    meaning="The kernel distance from real photos on Inception features, which is near 0 if they look alike.",
+    meaning="The kernel distance from real photos on Inception features.",
 )
-FID = Column(
-    "fid",
-    "FID",
-    ".1f",
-    LOWEST,
-    meaning="The Fréchet distance from real photos on Inception features, which is larger when n is small.",
-)
-DINO = (
-    Column("fd_dino", "FD DINOv2", ".1f", LOWEST, meaning="The Fréchet distance from real photos on DINOv2 features."),
-    Column("kd_dino", "KD DINOv2", ".2f", LOWEST, meaning="The kernel distance from real photos on DINOv2 features."),
-    Column(
-        "probe",
-        "Probe accuracy",
-        ".0%",
-        0.5,
-        meaning="How often a linear classifier tells the model's images from real photos, where 50% is chance.",
-    ),
-)
+FID = Column("fid", "FID", ".1f", LOWEST, meaning="The Fréchet distance from real photos on Inception features.")
+
+
+def _distances(space: FeatureSpace) -> tuple[Column, ...]:
+    name, rest = space.network, f"distance from real photos on {space.network} features."
+    told = f"How often a linear classifier on {name} features tells the model's images from real ones: 50% is chance."
+    return (
+        Column(space.frechet, f"FD {name}", ".1f", LOWEST, meaning=f"The Fréchet {rest}"),
+        Column(space.kernel, f"KD {name}", ".3f", LOWEST, meaning=f"The kernel {rest}"),
+        *([Column(space.probe, "Probe accuracy", ".0%", 0.5, meaning=told)] if space.probe else []),
+    )
+
+
+DISTANCES = tuple(column for space in FEATURE_SPACES[1:] for column in _distances(space))
 
 SYMPTOMS = (
     Column(
@@ -115,7 +115,7 @@ SYMPTOMS = (
         "Symptoms",
         ".2f",
         1,
-        meaning="The share of a pasted leaf's lesion contrast that the model keeps, where 1 keeps all of it.",
+        meaning="The share of a pasted leaf's lesion contrast that the model keeps.",
     ),
     Column(
         "hue_shift",
@@ -134,7 +134,7 @@ SAFETY = (
 TRANSLATION = (
     KID,
     FID,
-    *DINO,
+    *DISTANCES,
     Column(
         "called_diseased",
         "Called diseased",
@@ -165,8 +165,10 @@ TRANSLATION = (
 VS_BEST = Column(
     "vs_best", "Against the best", meaning="Whether the row's first score is significantly worse than the best row's."
 )
+BUDGET = Column("budget", "Budget", meaning="How long the model was given to train, shown where the rows differ.")
 TRAINING = (
     VS_BEST,
+    BUDGET,
     Column("images_seen", "Images seen", ",.0f", meaning="The number of images that training went through."),
     Column("recipe_share", "Of its recipe", ".2%", meaning="Images seen, as a share of the method's full training."),
     Column("train_seconds", "Training s", ",.0f", meaning="The time that training took, in seconds."),
@@ -256,16 +258,16 @@ LAYOUTS = {
     "harmonization": Layout(
         "Harmonization",
         "Each model restores test photos whose leaf was recoloured, and is compared with the real photo.",
-        (MODEL, *PIXELS, FID, *DINO, *SAFETY, N, *TRAINING, NOTE),
+        (MODEL, *PIXELS, FID, *DISTANCES, *SAFETY, N, *TRAINING, NOTE),
     ),
     "ablation": Layout(
         "Ablations",
         "The improved DoveNet and its parts on the same test, each trained for the same number of steps.",
-        (MODEL, *PIXELS, RAW_MSE, FID, *DINO, *SAFETY, N, *TRAINING, NOTE),
+        (MODEL, *PIXELS, RAW_MSE, FID, *DISTANCES, *SAFETY, N, *TRAINING, NOTE),
     ),
     "translation": Layout(
         "Translation",
-        "Each model puts {disease} on every healthy test photo, and is compared with real test photos of the same "
+        "Each model puts {disease} on healthy test photos, and is compared with real test photos of the same "
         "disease. KID leads, since FID is biased at this n. No distance here compares with the harmonization table's.",
         (MODEL, *TRANSLATION, *TRAINING, NOTE),
     ),
@@ -273,6 +275,7 @@ LAYOUTS = {
         "Translation by disease",
         "The same test for each disease. The translation table holds the mean of these rows.",
         (MODEL, Column("target_class", "Disease", meaning="The disease that was made."), *TRANSLATION, VS_BEST, NOTE),
+        ("target_class",),
     ),
     "claims": Layout(
         "The study’s claims",
@@ -286,6 +289,7 @@ LAYOUTS = {
         "How generated images spread among real test photos of a class. The first three scores are of a 3-D t-SNE; "
         "precision and recall are of the Inception features themselves.",
         (MODEL, CLASS, *DIVERSITY, N),
+        ("label",),
     ),
     "efficiency": Layout(
         "Efficiency",
@@ -296,17 +300,20 @@ LAYOUTS = {
         "Utility",
         "A classifier trained on all healthy photos and K of each disease, with and without generated images, "
         "and tested on real photos. Intervals are over both the draws of the K photos and the test photos.",
-        (CONDITION, *UTILITY),
+        (CONDITION, *UTILITY, NOTE),
+        ("network", "tuning", "k"),
     ),
     "utility-classes": Layout(
         "Utility by class",
         "Each class's F1 in the same trials, as the mean over the draws.",
         (CONDITION, CLASS, F1, GAIN, K, *CLASSIFIER),
+        ("network", "tuning", "k", "label"),
     ),
-    "speed": Layout("Speed", "Each job beside its baseline, in one run.", SPEED),
+    "speed": Layout("Speed", "Each job beside its baseline, in one run.", SPEED, ("job",)),
     "breakdown": Layout(
         "Harmonization by group",
         "The same test composites, by class, by colour transfer and by the leaf's share of the image.",
         (MODEL, *GROUPING, FMSE, MSE, N),
+        ("by", "group"),
     ),
 }

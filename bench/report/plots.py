@@ -13,8 +13,7 @@ from matplotlib.figure import Figure
 
 from bench.files import atomic
 from bench.report.columns import Column
-from bench.report.marks import DOES_NOTHING
-from bench.runfolder import REFERENCES
+from bench.report.marks import is_reference
 
 GREEN, GREY, ORANGE = "#2e7d4f", "#9aa5a0", "#d9822b"
 
@@ -22,7 +21,13 @@ GREEN, GREY, ORANGE = "#2e7d4f", "#9aa5a0", "#d9822b"
 def styled() -> Any:
     """Return a decorator that applies our style while a plot is made, and leaves the caller's `rcParams` alone."""
     return matplotlib.rc_context(
-        {"axes.spines.top": False, "axes.spines.right": False, "font.size": 9, "axes.titlesize": 10}
+        {
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "font.size": 9,
+            "axes.titlesize": 10,
+            "pdf.fonttype": 42,  # TrueType, since journals refuse the default Type 3
+        }
     )
 
 
@@ -32,15 +37,23 @@ def plain(text: object) -> str:
 
 
 @styled()
-def write_png(figure: Figure, file: Path | IO[bytes]) -> None:
+def _write(figure: Figure, file: Path | IO[bytes], **options: Any) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(file, format="png", dpi=110, metadata={"Software": None})
+        figure.savefig(file, **options)
+
+
+def write_png(figure: Figure, file: Path | IO[bytes], dpi: int = 110) -> None:
+    _write(figure, file, format="png", dpi=dpi, metadata={"Software": None})
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    """Save as PNG or PDF, by the suffix. The same figure gives the same bytes."""
     with atomic(path) as temporary:
-        write_png(figure, temporary)
+        if path.suffix == ".pdf":
+            _write(figure, temporary, format="pdf", metadata={"CreationDate": None})
+        else:
+            write_png(figure, temporary)
 
 
 def _panels(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, list[Any]]:
@@ -57,12 +70,9 @@ def bars(table: pd.DataFrame, columns: Sequence[Column], names: str = "model") -
         (0.07 * max(23, table[names].str.len().max()) + 2.4 * len(columns), 1.0 + 0.27 * len(table)),
         layout="constrained",
     )
-    is_reference = table[names].isin([*REFERENCES, "real", "all-real"]) | table.get("note", table[names]).eq(
-        DOES_NOTHING
-    )
     for axes, column in zip(figure.subplots(1, len(columns), sharey=True, squeeze=False)[0], columns, strict=True):
         places = -np.arange(len(table))
-        axes.barh(places, table[column.key] * column.scale, color=np.where(is_reference, GREY, GREEN))
+        axes.barh(places, table[column.key] * column.scale, color=np.where(is_reference(table), GREY, GREEN))
         if f"{column.key}_low" in table:
             ends = (table[f"{column.key}_{end}"] * column.scale for end in ("low", "high"))
             axes.hlines(places, *ends, color="black", linewidth=1)
@@ -109,7 +119,7 @@ def gain_against_k(summary: pd.DataFrame) -> Figure:
 def loss_curves(curves: Mapping[str, pd.DataFrame]) -> Figure:
     figure, panels = _panels(len(curves), 4, (3.0, 2.2) if len(curves) > 1 else (6, 3.5))
     for axes, (name, curve) in zip(panels, curves.items(), strict=True):
-        losses = curve.drop(columns=["step", "seconds"])
+        losses = curve.drop(columns=["step", "seconds"], errors="ignore")
         axes.plot(curve["step"], losses, linewidth=1, marker="." if len(curve) < 10 else "", label=list(losses))
         axes.set(title=plain(name), xlabel="step")
         if losses.abs().max(axis=None) > 20 * (typical := losses.abs().median().min()):  # or the least loss looks flat

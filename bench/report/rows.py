@@ -1,15 +1,18 @@
 """From stored scores to tables: one row a model, over all its seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.metrics.intervals import ALPHA, Z95, Estimate, bootstrap_means, difference, percentile_interval
+from bench.metrics.intervals import ALPHA, Z95, Estimate, difference, percentile_interval
+from bench.metrics.networks import FEATURE_SPACES
 from bench.report.marks import DOES_NOTHING, NO_BETTER
-from bench.report.scores import ModelScores
+from bench.report.scores import ModelScores, by_seed, resample
 from bench.runfolder import UNTOUCHED
+from bench.tables import read_csv
 
 PASS_THROUGH = "composite"  # the harmonizer that returns its input
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}
@@ -24,14 +27,29 @@ def _summary(rows: pd.DataFrame | None, keys: Sequence[str]) -> dict[str, float]
     """Compute means with intervals. The hue shift is a median, since a few near-grey leaves turn at random."""
     if rows is None or rows.empty:
         return {}
-    keys, summary = [key for key in keys if key in rows], dict[str, float]()
-    resampled = bootstrap_means(rows[keys], rows["source"])
+    keys, summary = [key for key in keys if key in rows and rows[key].notna().all()], dict[str, float]()
+    resampled = resample(rows, keys)
     for key in keys:
-        summary |= _over_seeds(key, rows.groupby("seed_index")[key].mean().tolist())
+        summary |= _over_seeds(key, by_seed(rows, key))
         summary[f"{key}_low"], summary[f"{key}_high"] = percentile_interval(resampled[key])
     if "hue_shift" in rows:
-        summary |= _over_seeds("hue_shift", rows.groupby("seed_index")["hue_shift"].median().tolist())
+        summary |= _over_seeds("hue_shift", by_seed(rows, "hue_shift", "median"))
     return summary
+
+
+def _distances(model: ModelScores) -> dict[str, float]:
+    """Gather the distances from real photos, and the probe's accuracy, in every feature space."""
+    row = dict[str, float]()
+    for space in FEATURE_SPACES:
+        row |= _over_seeds(space.frechet, model.overall(space.frechet))
+        if kernel := model.estimate(space.kernel):
+            row |= _over_seeds(space.kernel, kernel.seeds)
+            row[f"{space.kernel}_low"], row[f"{space.kernel}_high"] = (
+                kernel.value + x * kernel.error for x in (-Z95, Z95)
+            )
+        if space.probe:
+            row |= _summary(model.per_photo(space.probe), [space.probe])
+    return row
 
 
 def beats_doing_nothing(model: ModelScores, table: list[ModelScores]) -> bool:
@@ -50,7 +68,7 @@ def harmonization_table(models: list[ModelScores]) -> pd.DataFrame:
         if scores is not None:
             row["n"] = scores["image"].nunique()
             row |= _summary(scores, ("mse", "fmse", "psnr", "ssim", "lpips", "mse_raw"))
-            row |= _over_seeds("fid", model.overall("fid"))
+            row |= _distances(model)
             row |= _summary(model.per_image("lighting"), ("relit", "drift"))
             row |= _summary(model.per_image("symptoms"), ("symptoms",))
             if not beats_doing_nothing(model, models):
@@ -60,27 +78,29 @@ def harmonization_table(models: list[ModelScores]) -> pd.DataFrame:
     return _finished(rows, "fmse")
 
 
-def translation_table(models: list[ModelScores], target: str) -> pd.DataFrame:
-    rows, kids = [], {model.name: found for model in models if (found := model.estimate("kid"))}
-    methods = {x.name: kids[x.name] for x in models if x.name in kids and x.entries[0].track != "reference"}
+def translation_table(models: list[ModelScores]) -> pd.DataFrame:
+    rows, kids = [], {x.name: kid for x in models if x.entries[0].track != "reference" and (kid := x.estimate("kid"))}
     for model in models:
         row, scores = model.facts(), model.per_image("translation")
+        row["target_class"] = ", ".join(model.diseases)
         if scores is not None:
             keys = "called_diseased", "nearest_train", "psnr", "ssim", "lpips", "background_psnr"
-            row |= {"n": scores["image"].nunique()} | _summary(scores, keys)
-            row |= _summary(model.per_image("symptoms", target), ("symptoms",))
-            for key in "kid", "fid":
-                row |= _over_seeds(key, model.overall(key))
+            row |= {"n": scores["image"].nunique()} | _summary(scores, keys) | _distances(model)
+            row |= _summary(model.per_image("symptoms"), ("symptoms",))
             row["classifier_accuracy"] = next(iter(model.overall("classifier_accuracy")), None)
-        if kid := kids.get(model.name):
-            row |= {"kid_low": kid.value - Z95 * kid.error, "kid_high": kid.value + Z95 * kid.error}
-            if model.name in methods and not beats_doing_nothing(model, models):
-                row["note"].insert(0, NO_BETTER)
-        row["note"] = [DOES_NOTHING] * (model.name == PASS_THROUGH) + row["note"]
-        row["target_class"] = target
-        rows.append(row)
-    _test_against_best(rows, models, methods)
+        marks = [DOES_NOTHING] * (model.name == PASS_THROUGH)
+        marks += [NO_BETTER] * (model.name in kids and not beats_doing_nothing(model, models))
+        rows.append(row | {"note": marks + row["note"]})
+    _test_against_best(rows, models, kids)
     return _finished(rows, "kid")
+
+
+def by_disease_table(models: list[ModelScores], diseases: Sequence[str]) -> pd.DataFrame:
+    """Give each disease its own translation table, if there are several."""
+    if len(diseases) < 2:
+        return pd.DataFrame()
+    parts = ([replace(model, diseases=[disease]) for model in models] for disease in diseases)
+    return pd.concat([translation_table([x for x in part if x.scored]) for part in parts], ignore_index=True)
 
 
 def _test_against_best(rows: list[dict[str, Any]], models: list[ModelScores], estimates: dict[str, Estimate]) -> None:
@@ -109,7 +129,7 @@ def _finished(rows: list[dict[str, Any]], lead: str) -> pd.DataFrame:
 def diversity_table(models: list[ModelScores]) -> pd.DataFrame:
     rows = []
     for model in models:
-        seeds = model.overall("diversity")
+        seeds = model.spreads()
         for label, first in seeds[0].items() if seeds else ():
             row = model.facts() | {"label": label, "n": first["n"]}
             for key in (key for key in first if key not in ("n", "points")):
@@ -123,10 +143,36 @@ def breakdown_table(models: list[ModelScores]) -> pd.DataFrame:
     parts = []
     for model in models:
         if (scores := model.per_image("harmonization")) is not None:
-            scores["share"] = pd.cut(scores["mask_share"], [0, *MASK_SHARES.values()], labels=list(MASK_SHARES))
+            shares = pd.cut(scores["mask_share"], [0, *MASK_SHARES.values()], labels=list(MASK_SHARES))
+            scores = scores.assign(share=shares)
             for by, column in {"class": "label", "transfer": "method", "mask share": "share"}.items():
                 groups = scores.groupby(column, observed=True).agg(
                     n=("image", "nunique"), mse=("mse", "mean"), fmse=("fmse", "mean")
                 )
                 parts.append(groups.rename_axis("group").reset_index().assign(model=model.name, by=by))
     return pd.concat(parts, ignore_index=True).astype({"group": str}) if parts else pd.DataFrame()
+
+
+def losses_table(models: Mapping[str, list[ModelScores]]) -> pd.DataFrame:
+    """Stack the loss curves of each table's models. Of several seeds or diseases, they are the first one's."""
+    parts = [
+        read_csv(file).drop(columns="seconds").melt("step", var_name="loss").assign(track=track, model=model.name)
+        for track, listed in models.items()
+        for model in listed
+        if model.scored and (track != "translation" or model.scored[0].track == track)
+        if (file := model.scored[0].folder / "losses.csv").exists()
+    ]
+    columns = ["track", "model", "loss", "step", "value"]
+    return pd.concat(parts)[columns] if parts else pd.DataFrame(columns=columns)
+
+
+def tsne_table(models: list[ModelScores]) -> pd.DataFrame:
+    rows = [
+        (model.name, label, side, *point)
+        for model in models
+        for spreads in model.spreads()[:1]
+        for label, spread in spreads.items()
+        for side, points in zip(("real", "generated"), spread["points"], strict=True)
+        for point in points
+    ]
+    return pd.DataFrame(rows, columns=["model", "label", "side", "x", "y", "z"])

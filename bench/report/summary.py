@@ -13,11 +13,8 @@ from bench.report.text import print_table
 from bench.runfolder import REFERENCES
 
 BEST_HARMONIZERS, BEST_TRANSLATORS = 4, 3
-COLUMNS = (
-    *LAYOUTS["harmonization"].only("fmse", "relit", "symptoms"),
-    KID,
-    *LAYOUTS["translation"].only("recipe_share"),
-)
+SCORES = (*LAYOUTS["harmonization"].only("fmse", "relit", "symptoms"), KID)
+COLUMNS = (MODEL, *SCORES, *LAYOUTS["harmonization"].only("recipe_share"))
 
 
 def show_summary(report: Report, always: Collection[str] = ()) -> None:
@@ -30,14 +27,17 @@ def show_summary(report: Report, always: Collection[str] = ()) -> None:
     rows = harmonizers.combine_first(translators).combine_first(ablations)
     notes, others = rows["note"].fillna(""), translators.index.difference(harmonizers.index, sort=False)
     leading = [*harmonizers.index[:BEST_HARMONIZERS], *rows.index[notes.str.contains(DOES_NOTHING)], *always]
-    leading = [*harmonizers.index.intersection(leading, sort=False), *others[:BEST_TRANSLATORS]]
+    leading = [
+        *harmonizers.index.intersection(leading, sort=False),
+        *others.intersection([*others[:BEST_TRANSLATORS], *always], sort=False),
+    ]
     leading = leading or list(ablations.index)
 
     title = f"Results of {len(rows)} models" + f": the leading {len(leading)}" * (len(leading) < len(rows))
     shown = rows.loc[leading].rename_axis("model").reset_index()
-    for column in print_table(Layout(title, "", (MODEL, *COLUMNS)), shown, brief=True)[1:]:
-        say(f"{column.heading}: {column.meaning}", "dim")
-    say("")
+    for column in print_table(Layout(title, "", COLUMNS), shown, brief=True):
+        if column in SCORES:
+            say(f"{column.heading}: {column.meaning}", "dim")
     short = rows["recipe_share"] < SHORT_OF_RECIPE
     if short.any():
         losing = (short & notes.str.contains(NO_BETTER)).sum()

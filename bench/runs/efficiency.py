@@ -2,15 +2,20 @@
 
 import itertools
 import json
+import multiprocessing
 import os
 import pickle
-import subprocess
 import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryFile
 from typing import Any
 
+import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -22,11 +27,15 @@ from bench.generation.choice import LoadedModel
 from bench.metrics.timing import median_seconds, peak_bytes
 from bench.models.method import Method, Scale
 from bench.process import keep_freed_memory
-from bench.registry import get_method, portable
+from bench.registry import METHODS, get_method, portable
+from bench.runs.failures import describe_failure
 from bench.seeds import seeded_rng
 from bench.synthesis.leaves import LazyLeaf, TrainingLeaves
 from bench.synthesis.synthesizer import Synthesizer
 from bench.training.predict import Predictor
+
+TIMED_SECONDS = 0.2  # of calls, for a latency
+ROW = b"leafbench row: "  # tells a row from whatever a method prints
 
 
 def example(size: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
@@ -69,22 +78,45 @@ def _inference(method: Method, device: torch.device) -> Callable[[], object]:
 
 
 def latency_ms(method: Method, device: torch.device) -> float:
-    return 1000 * median_seconds(_inference(method, device), device)
+    return 1000 * median_seconds(_inference(method, device), device, TIMED_SECONDS)
 
 
-def measure(method_class: type[Method], device: torch.device) -> dict[str, Any]:
-    """Measure the efficiency table's row, in a fresh process in which nothing else holds memory."""
+def measure(methods: Sequence[type[Method]], device: torch.device) -> Iterator[tuple[type[Method], dict[str, Any]]]:
+    """Yield each method's row of the efficiency table, or its `error`.
+
+    One new process imports torch, and forks a fresh one for each method, in which nothing else holds memory.
+    """
+    groups = defaultdict(list)
+    for method in methods:
+        groups[_architecture(method)].append(method)
+    for group, row in zip(groups.values(), _measure_apart([x[0] for x in groups.values()], device), strict=True):
+        yield from ((method, row if "error" in row else size_of(method) | row) for method in group)
+
+
+def _architecture(method_class: type[Method]) -> object:
+    """Return a key that built-in methods share if they differ only in their training, as CycleGAN and LeafGAN do."""
+    if method_class not in METHODS.values() or not method_class.recipe:
+        return method_class
+    with preserved_rng(), torch.device("meta"):
+        layers = repr(method_class(Scale()).net)
+    return method_class.forward, method_class.channels_last, layers, *size_of(method_class).values()
+
+
+def _measure_apart(methods: Sequence[type[Method]], device: torch.device) -> Iterator[dict[str, Any]]:
+    if not methods:
+        return
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command, spec = [sys.executable, "-P", "-m", __name__, str(device)], pickle.dumps(portable(method_class))
-    done = subprocess.run(command, input=spec, env=environment, capture_output=True, check=False)
-    if done.returncode:
-        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise RuntimeError(last_line or f"its process ended with {done.returncode}")
-    return size_of(method_class) | json.loads(done.stdout.splitlines()[-1])
+    command, pipes = [sys.executable, "-P", "-m", __name__, str(device)], dict[str, Any](stdout=PIPE, stderr=DEVNULL)
+    with TemporaryFile() as specs:
+        pickle.dump([pickle.dumps(portable(method)) for method in methods], specs)
+        specs.seek(0)
+        with Popen(command, stdin=specs, env=environment, **pipes) as process:
+            rows = (json.loads(line.removeprefix(ROW)) for line in process.stdout or () if line.startswith(ROW))
+            yield from (next(rows, {"error": "its process ended early"}) for _ in methods)
 
 
-def _measure_here(method_class: type[Method], device: torch.device) -> dict[str, Any]:
-    built = []
+def _measure_here(spec: bytes, device: torch.device) -> dict[str, Any]:
+    method_class, built = get_method(pickle.loads(spec)), []
 
     def load_and_run() -> None:
         built.append(_inference(method_class(Scale()), device))
@@ -93,9 +125,20 @@ def _measure_here(method_class: type[Method], device: torch.device) -> dict[str,
     on_host = peak_bytes(load_and_run)
     peak = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else on_host
     keep_freed_memory()  # or page faults decide the latency
-    timing = {"latency_ms": 1000 * median_seconds(built[0], device), "memory_mb": peak / 2**20}
-    return timing | {"device": device.type, "hardware": hardware(device)}
+    row = {"latency_ms": 1000 * median_seconds(built[0], device, TIMED_SECONDS, warm=True), "memory_mb": peak / 2**20}
+    return row | {"device": device.type, "hardware": hardware(device)}
+
+
+def _print_rows(specs: Sequence[bytes], device: torch.device) -> None:
+    context = multiprocessing.get_context("fork" if psutil.LINUX else "spawn")  # elsewhere, forking is unsafe
+    for spec in specs:
+        try:
+            with ProcessPoolExecutor(1, context) as pool:
+                row = pool.submit(_measure_here, spec, device).result()
+        except Exception as error:
+            row = {"error": describe_failure(error)}
+        print(f"\n{ROW.decode()}{json.dumps(row)}", flush=True)
 
 
 if __name__ == "__main__":
-    print("\n" + json.dumps(_measure_here(get_method(pickle.load(sys.stdin.buffer)), torch.device(sys.argv[1]))))
+    _print_rows(pickle.load(sys.stdin.buffer), torch.device(sys.argv[1]))

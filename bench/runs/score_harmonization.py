@@ -1,5 +1,6 @@
 """Scores harmonizers against the real photos. All are scored together, so each photo's features serve them all."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -10,52 +11,56 @@ from bench.data.files.images import read_photo
 from bench.data.files.masks import read_mask
 from bench.data.prepared.dataset import Composite, Leaf
 from bench.files import write_record
-from bench.metrics.distribution import fid
-from bench.metrics.features import FEATURES, Inception
+from bench.metrics.features import Inception, feature_networks
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim
 from bench.parallel import chunked, parallel_map
 from bench.runfolder import Entry, Run
+from bench.runs.distances import distances
 from bench.tables import write_csv
 
 STAGE = "harmonization"
-BATCH_PIXELS = {"cpu": 2**16, "cuda": 2**22}
+CPU_PIXELS, GPU_PIXELS = 2**16, 2**22  # in a batch
 
 Scored = tuple[Path, dict[str, object], np.ndarray]  # an entry's folder, a row of its table, and its output
 
 
 def score_harmonizers(run: Run, entries: list[Entry], inception: Inception, lpips: Lpips) -> None:
-    data = run.data
-    test = data.composites("test")
-    photos: dict[str, list[Composite]] = {}
-    for composite in test:
-        photos.setdefault(composite.real, []).append(composite)
-    count = max(1, BATCH_PIXELS[lpips.device.type] // data.size**2)
+    """Write those of the entries' scores that are missing."""
+    if unscored := [entry for entry in entries if not entry.scores(STAGE)]:
+        _score_images(run, unscored, lpips)
+    test = run.data.composites("test")
+    sources = np.array([row.source for row in test])
+    for space, network in feature_networks(inception).items():
+        pending = [entry for entry in entries if not entry.scores_file(space.record(STAGE)).exists()]
+        for entry in track(pending, f"Scoring harmonizers with {space.network}", len(pending)):
+            real = network.of_files(run.data.paths(row.real for row in test), run.root / "features")
+            outputs = network.of_files([entry.output(STAGE, row.name) for row in test])
+            write_record(entry.scores_file(space.record(STAGE)), distances(space, outputs, real, sources, paired=True))
+
+
+def _score_images(run: Run, entries: list[Entry], lpips: Lpips) -> None:
+    data, photos = run.data, defaultdict(list)
+    for composite in data.composites("test"):
+        photos[composite.real].append(composite)
+    count = max(1, (CPU_PIXELS if lpips.device.type == "cpu" else GPU_PIXELS) // data.size**2)
 
     def read(name: str) -> tuple[np.ndarray, list[Scored]]:
         real = read_photo(data.root / name)
         return real, [scored for row in photos[name] for scored in _pixel_scores(data.root, row, real, entries)]
 
-    # Allocated at once: small arrays that were kept one by one would pin the heap between the networks' large ones.
-    real_features, *others = np.empty((1 + len(entries), len(test), FEATURES), np.float32)
-    features = dict(zip((entry.folder for entry in entries), others, strict=True))
-    rows: dict[Path, list[dict[str, object]]] = {entry.folder: [] for entry in entries}
+    rows = defaultdict(list)
     for real, scored in track(parallel_map(read, photos), "Scoring harmonizers", len(photos)):
-        reference, done = lpips.features(real[None]), len(rows[entries[0].folder])
-        real_features[done : done + len(scored) // len(entries)] = inception(real[None])
+        reference = lpips.features(real[None])
         for chunk in chunked(scored, count):
             folders, scores, outputs = zip(*chunk, strict=True)
-            batch = np.stack(outputs)
-            deep = zip(folders, scores, lpips.distances(batch, reference), inception(batch), strict=True)
-            for folder, row, distance, feature in deep:
-                features[folder][len(rows[folder])] = feature
+            for folder, row, distance in zip(
+                folders, scores, lpips.distances(np.stack(outputs), reference), strict=True
+            ):
                 rows[folder].append(row | {"lpips": distance})
-
     for entry in entries:
-        write_csv(entry.folder / "scores" / "harmonization.csv", pd.DataFrame(rows[entry.folder]))
+        write_csv(entry.folder / "scores" / f"{STAGE}.csv", pd.DataFrame(rows[entry.folder]))
         _score_lighting(run, entry)
-        distance = fid(features[entry.folder], real_features)
-        write_record(entry.folder / "scores" / f"{STAGE}.json", {"fid": distance})
 
 
 def _pixel_scores(root: Path, row: Composite, real: np.ndarray, entries: list[Entry]) -> list[Scored]:

@@ -2,6 +2,9 @@
 
 import shutil
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +16,19 @@ from sklearn.linear_model import LogisticRegression
 from bench.console import track
 from bench.data.files.images import read_photo
 from bench.data.files.masks import read_mask
-from bench.data.sources.classes import ClassPair
 from bench.files import write_record
-from bench.metrics.distribution import fid, kid, nearest_distance
+from bench.metrics.distribution import nearest_distance
 from bench.metrics.diversity import MIN_IMAGES, diversity
-from bench.metrics.features import Inception
+from bench.metrics.features import FeatureNetwork, Inception, feature_networks
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim
 from bench.runfolder import FLOOR, RAW_PASTE, UNTOUCHED, Entry, Run
-from bench.runs.translations import write_translations
+from bench.runs.distances import distances
+from bench.runs.translations import PROVENANCE, write_translations
 from bench.seeds import SEED
 from bench.synthesis.edges import grown
 from bench.synthesis.paste import raw_paste
-from bench.tables import write_csv
+from bench.tables import read_csv, write_csv
 
 STAGE = "translation"
 
@@ -48,43 +51,72 @@ def add_references(run: Run, device: torch.device) -> None:
             for name, path in files.items():
                 shutil.copyfile(path, folder / "translations" / name)
             if model == RAW_PASTE:
-                write_translations(run, raw_paste, folder, device)
+                write_translations(run, dict.fromkeys(run.pastes["label"], raw_paste), folder, device)
             Entry(folder=folder, model=model, track="reference", notes=[f"reference: {note}"]).save()
 
 
-def score_translations(run: Run, pair: ClassPair, entries: list[Entry], inception: Inception, lpips: Lpips) -> None:
-    def real(split: str, label: str) -> np.ndarray:
-        return inception.of_files(run.data.paths(x.real for x in run.data.photos(split, label)), run.root / "features")
+def score_translations(run: Run, entries: list[Entry], inception: Inception, lpips: Lpips) -> None:
+    """Write those of the entries' scores that are missing."""
+    unscored = [entry for entry in entries if not entry.scores(STAGE)]
+    against_input = _against_input(run, [x for x in unscored if x.paired and x.model != FLOOR], lpips)
+    for space, network in feature_networks(inception).items():
+        scorer, pending = _Scorer(run, network), [x for x in entries if not x.scores_file(space.record(STAGE)).exists()]
+        for entry in track(pending, f"Scoring translations with {space.network}", len(pending)):
+            made = _images_of(run, entry)
+            record: dict[str, Any] = {"diseases": {}}
+            for disease, images in made[made["label"].isin(run.diseases)].groupby("label"):
+                own, real = scorer.outputs(entry, images), scorer.real("test", disease)
+                record["diseases"][disease] = distances(space, own, real, images["source"].to_numpy(), paired=False)
+            if network is inception:
+                table = scorer.per_image(entry, made).join(against_input[entry.folder], on="image")
+                write_csv(entry.folder / "scores" / f"{STAGE}.csv", table)
+                for disease, scores in record["diseases"].items():
+                    scores["classifier_accuracy"] = scorer.classifiers[disease][1]
+                record["diversity"] = scorer.diversity(entry, made)
+            write_record(entry.scores_file(space.record(STAGE)), record)
 
-    classifier, accuracy = _fit_classifier(
-        {split: [real(split, x) for x in (pair.source, pair.target)] for split in ("val", "test")}
-    )
-    pastes = run.pastes
-    against_input = _against_input(run, run.cases("translation"), entries, lpips)
-    for entry in track(entries, "Scoring translations", len(entries)):
-        made = pastes[[(entry.folder / "translations" / name).exists() for name in pastes["image"]]]
-        features = inception.of_files([entry.folder / "translations" / name for name in made["image"]])
+
+def _images_of(run: Run, entry: Entry) -> pd.DataFrame:
+    """List the entry's diseased images, each with its `source` and `label`."""
+    listed = run.pastes if entry.paired else read_csv(entry.folder / PROVENANCE)
+    return listed.loc[[entry.output(STAGE, name).exists() for name in listed["image"]], ["image", "source", "label"]]
+
+
+@dataclass
+class _Scorer:
+    run: Run
+    network: FeatureNetwork
+
+    def real(self, split: str, label: str) -> np.ndarray:
+        paths = self.run.data.paths(x.real for x in self.run.data.photos(split, label))
+        return self.network.of_files(paths, self.run.root / "features")
+
+    def outputs(self, entry: Entry, images: pd.DataFrame) -> np.ndarray:
+        return self.network.of_files([entry.output(STAGE, name) for name in images["image"]])
+
+    @cached_property
+    def classifiers(self) -> dict[str, tuple[LogisticRegression | None, float | None]]:
+        return {
+            x.target: _fit_classifier({y: [self.real(y, x.source), self.real(y, x.target)] for y in ("val", "test")})
+            for x in self.run.pairs
+        }
+
+    def per_image(self, entry: Entry, made: pd.DataFrame) -> pd.DataFrame:
+        tables = []
+        for disease, images in made[made["label"].isin(self.run.diseases)].groupby("label"):
+            own, classifier = self.outputs(entry, images), self.classifiers[disease][0]
+            nearest = nearest_distance(own, self.real("train", disease), skip=int(entry.model == FLOOR))
+            called = {"called_diseased": classifier.predict(own)} if classifier else {}
+            tables.append(images.assign(nearest_train=nearest, **called))
+        return pd.concat(tables)
+
+    def diversity(self, entry: Entry, made: pd.DataFrame) -> dict[str, dict[str, Any]]:
         spreads = {}
-        for label in made["label"].unique():
-            own, others = features[made["label"] == label], real("test", label)
-            if min(len(own), len(others)) >= MIN_IMAGES:
-                scores, points = diversity(others, own)
+        for label, images in made.groupby("label", sort=False):
+            if min(len(images), len(self.run.data.photos("test", label))) >= MIN_IMAGES:
+                scores, points = diversity(self.real("test", label), self.outputs(entry, images))
                 spreads[label] = scores | {"points": points.round(3).tolist()}
-
-        is_target = made["label"] == pair.target
-        own, table = features[is_target], made[is_target][["image", "source"]]
-        table["nearest_train"] = nearest_distance(own, real("train", pair.target), skip=int(entry.model == FLOOR))
-        if classifier:
-            table["called_diseased"] = classifier.predict(own)
-        if entry.model != FLOOR:
-            table = table.join(pd.DataFrame(against_input[entry.folder], index=table.index))
-        write_csv(entry.folder / "scores" / "translation.csv", table)
-        record: dict[str, Any] = {"classifier_accuracy": accuracy, "diversity": spreads}
-        if len(own) > 1:
-            wanted = real("test", pair.target)
-            distance = kid(own, wanted)
-            record |= {"kid": distance.value, "kid_without": distance.without, "fid": fid(own, wanted)}
-        write_record(entry.folder / "scores" / f"{STAGE}.json", record)
+        return spreads
 
 
 def _fit_classifier(features: dict[str, list[np.ndarray]]) -> tuple[LogisticRegression | None, float | None]:
@@ -99,22 +131,19 @@ def _fit_classifier(features: dict[str, list[np.ndarray]]) -> tuple[LogisticRegr
     return classifier, float(classifier.score(*test))
 
 
-def _against_input(
-    run: Run, hosts: pd.DataFrame, entries: list[Entry], lpips: Lpips
-) -> dict[Path, list[dict[str, float]]]:
+def _against_input(run: Run, entries: list[Entry], lpips: Lpips) -> dict[Path, pd.DataFrame]:
     """Compare each output with the healthy photo that it was made from. There is no ground truth here."""
-    rows = defaultdict(list)
-    for host in track(hosts.itertuples(), "Comparing with the inputs", len(hosts)):
-        photo, background = read_photo(run.data.root / host.real), ~grown(read_mask(run.data.root / host.mask))
+    rows, hosts = defaultdict[Path, dict[str, dict[str, float]]](dict), run.cases(STAGE).groupby(["real", "mask"])
+    for (real, mask), cases in track(hosts if entries else (), "Comparing with the inputs", len(hosts)):
+        photo, background = read_photo(run.data.root / real), ~grown(read_mask(run.data.root / mask))
         reference = lpips.features(photo[None])
-        for entry in (entry for entry in entries if entry.model != FLOOR):
-            output = read_photo(entry.folder / "translations" / host.image)
-            rows[entry.folder].append(
-                {
+        for entry, name in product(entries, cases["image"]):
+            if entry.output(STAGE, name).exists():
+                output = read_photo(entry.output(STAGE, name))
+                rows[entry.folder][name] = {
                     "psnr": psnr(mse(output, photo)),
                     "ssim": ssim(output, photo),
                     "lpips": lpips.distances(output[None], reference)[0],
                     "background_psnr": psnr(mse(output, photo, background)),
                 }
-            )
-    return rows
+    return defaultdict(pd.DataFrame, {x: pd.DataFrame.from_dict(scores, orient="index") for x, scores in rows.items()})

@@ -13,7 +13,7 @@ from bench.parallel import chunked, parallel_map
 from bench.runfolder import Run
 from bench.training.predict import Predictor
 
-BATCH_PIXELS = {"cpu": 2**17, "cuda": 2**21}
+CPU_PIXELS, GPU_PIXELS = 2**17, 2**21  # in a batch
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ def _cases(run: Run, keep_raw: bool) -> Iterator[Case]:
 def write_predictions(run: Run, predictor: Predictor, folder: Path, *, keep_raw: bool) -> None:
     """Write the missing predictions."""
     cases = [case for case in _cases(run, keep_raw) if not (folder / case.output).exists()]
-    chunks = chunked(cases, max(1, BATCH_PIXELS[predictor.device.type] // run.data.size**2))
+    pixels = CPU_PIXELS if predictor.device.type == "cpu" else GPU_PIXELS
+    chunks = chunked(cases, max(1, pixels // run.data.size**2))
 
     def read(chunk: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
         return np.stack([read_photo(c.image) for c in chunk]), np.stack([read_mask(c.mask) for c in chunk])

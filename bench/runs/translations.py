@@ -1,6 +1,6 @@
 """Gives every method the same job: a diseased image for each test host, made as `generate` makes them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,23 +24,18 @@ PROVENANCE = "scores/provenance.csv"  # written last, so it marks the images as 
 
 
 def write_translations(
-    run: Run,
-    fit: Callable[[TrainingLeaves], Synthesizer],
-    folder: Path,
-    device: torch.device,
-    *,
-    target_only: bool = False,
+    run: Run, fits: Mapping[str, Callable[[TrainingLeaves], Synthesizer]], folder: Path, device: torch.device
 ) -> None:
-    """Keep failures: a method that erases the disease is scored on that."""
-    synthesizers = {}
-    for label, leaves in _diseases(run.root.resolve(), run.settings.data_hash, device).items():
-        is_target = label == run.settings.target_class
+    """Make each disease of `fits`. Failures are kept: a method that erases the disease is scored on that."""
+    synthesizers, errors = {}, []
+    leaves = _diseases(run.root.resolve(), run.settings.data_hash, str(run.settings.hosts), device)
+    for label, fit in fits.items():
         try:
-            if is_target or not target_only:
-                synthesizers[label] = fit(leaves)
-        except UserError:
-            if is_target:
-                raise
+            synthesizers[label] = fit(leaves[label])
+        except UserError as error:
+            errors += [error] * (label in run.diseases)
+    if errors and synthesizers.keys().isdisjoint(run.diseases):
+        raise errors[0]
 
     def write(case: dict[str, str]) -> dict[str, object] | None:
         host = Specimen(
@@ -61,11 +56,8 @@ def write_translations(
 
 
 @lru_cache(1)
-def _diseases(root: Path, data_hash: str, device: torch.device) -> dict[str, TrainingLeaves]:
-    """Keep the training leaves, and the symptoms found on them, from one job to the next."""
+def _diseases(root: Path, data_hash: str, hosts: str, device: torch.device) -> dict[str, TrainingLeaves]:
+    """Keep the training leaves, and the symptoms found on them, from one job to the next of the same set and hosts."""
     run = Run.open(root)
-    classes, pair = by_class(run.data.leaves("train"), run.data.specimen), run.pair
-    return {
-        label: training_leaves(classes, label, device, pair.source if pair and label == pair.target else None)
-        for label in run.pastes["label"].unique()
-    }
+    classes, host_of = by_class(run.data.leaves("train"), run.data.specimen), run.settings.hosts or {}
+    return {x: training_leaves(classes, x, device, host_of.get(x)) for x in run.pastes["label"].unique()}

@@ -1,4 +1,6 @@
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from PIL import Image
 from sklearn.metrics import f1_score
 
 from bench.data.prepared.dataset import PreparedSet
+from bench.data.sources.classes import Hosts
 from bench.downstream.classifier import Classifier
 from bench.downstream.conditions import Condition, Draw, draw_leaves
 from bench.downstream.experiment import utility
@@ -44,15 +47,17 @@ def test_gains_are_paired():
 
 
 def test_generators_read_nothing_but_their_draws_photos(prepared, tmp_path, monkeypatch):
-    leaves, seen, read = draw_leaves(prepared, 3, seed=1), set(), PreparedSet.read
+    hosts = Hosts.find(prepared.labels)
+    leaves, seen, read = draw_leaves(prepared, hosts, 3, seed=1), set(), PreparedSet.read
     assert Counter(x.label for x in leaves) == {"healthy": 18, "septoria": 3}
     monkeypatch.setattr(PreparedSet, "read", lambda self, row: seen.add(row.source) or read(self, row))
-    draw = Draw(prepared, leaves, 1, Budget(1, "steps"), tmp_path, CPU)
+    draw = Draw(prepared, hosts, leaves, 1, Budget(1, "steps"), tmp_path, CPU)
     assert list(map(len, draw.images(Condition("x", METHODS["leaftone"]), 32, count=8).values())) == [8, 8]
     assert seen == set(draw.own_set.manifest["source"]) == {x.source for x in leaves}
 
 
 RESNET = "timm/resnet18.a1_in1k"
+QUICK = {"k": 2, "seeds": [1], "size": 28, "frozen": True, "copy_paste": False, "all_real": False}
 
 
 def test_the_classifier_learns_and_the_best_loads_in_timm(photos, tmp_path, monkeypatch):
@@ -107,7 +112,29 @@ def test_the_answer_is_a_plain_sentence(gain, low, word):
 
 
 def test_it_states_the_true_k_and_refuses_a_tiny_test_set(photos, tmp_path):
-    quick = {"seeds": [1], "size": 28, "frozen": True, "copy_paste": False, "all_real": False}
-    assert set(utility(photos, tmp_path / "a", k=30, **quick)["k"]) == {18}
+    assert set(utility(photos, tmp_path / "a", **QUICK | {"k": 30})["k"]) == {18}
     with pytest.raises(UserError, match="2 test photos"):
         utility(photos, tmp_path / "b", limit=10)
+
+
+def test_a_folder_of_outside_images_is_a_condition_without_its_copies_of_held_out_photos(photos, prepared, tmp_path):
+    folder = shutil.copytree(photos / "images/septoria", tmp_path / "made")
+    summary = utility(prepared.root, tmp_path / "run", images={"mine": folder}, **QUICK).set_index("condition")
+    assert "unknown whether it saw the test photos" in summary["note"]["mine"]
+    counts = read_csv(tmp_path / "run/utility.csv").set_index("condition")["generated_images"]
+    assert counts["mine"] == len(prepared.photos("train", "septoria"))
+    (folder / Path(prepared.photos("train", "septoria")[0].source).name).unlink()
+    with pytest.raises(UserError, match="images of mine"):
+        utility(prepared.root, tmp_path / "run", images={"mine": folder}, **QUICK)
+    with pytest.raises(UserError, match="name of their own"):
+        utility(prepared.root, tmp_path / "run", images={"real": folder}, **QUICK)
+
+
+def test_the_healthy_class_is_the_one_that_is_named(photos, tmp_path, capsys):
+    renamed = shutil.copytree(photos, tmp_path / "photos")
+    for part in "images", "masks":
+        (renamed / part / "healthy").rename(renamed / part / "plot 7")
+    summary = utility(renamed, tmp_path / "run", healthy=["plot 7"], **QUICK)
+    assert "plot 7 hosts septoria" in capsys.readouterr().out
+    assert set(read_csv(tmp_path / "run/utility.csv")["real_photos"]) == {18 + 2}
+    assert utility(renamed, tmp_path / "run", **QUICK).equals(summary)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,12 +15,14 @@ from torchmetrics.image.kid import poly_mmd
 
 from bench.data.files.images import resize, to_bytes, write_image
 from bench.errors import UserError
-from bench.metrics.distribution import fid, kid, precision_recall
+from bench.metrics.distribution import fid, kid, paired_kid, precision_recall
 from bench.metrics.diversity import diversity
-from bench.metrics.features import Inception, network_name
+from bench.metrics.features import DINOv2, Inception, network_name
 from bench.metrics.intervals import Estimate, bootstrap_means, difference
 from bench.metrics.perceptual import Lpips
 from bench.metrics.pixel import mse, psnr, ssim, symptoms_kept
+from bench.metrics.probe import probe_accuracy
+from bench.models.pretrained import DINO, ImagenetNorm, fetch
 from bench.speed.plain import StockInception, stock_lpips
 from tests.helpers import CPU, leaf
 
@@ -113,10 +116,59 @@ def test_one_image_is_an_error(metric):
 def test_the_jackknife_of_a_difference_of_means_is_its_standard_error():
     a, b = features(0, 9, 1), features(1, 14, 1)
     without = (
-        [np.delete(a, i).mean() - b.mean() for i in range(9)],
-        [a.mean() - np.delete(b, i).mean() for i in range(14)],
+        pd.Series({f"a{i}": np.delete(a, i).mean() - b.mean() for i in range(9)}),
+        pd.Series({f"b{i}": a.mean() - np.delete(b, i).mean() for i in range(14)}),
     )
     assert Estimate.jackknife([0], without).error == pytest.approx(np.sqrt(a.var(ddof=1) / 9 + b.var(ddof=1) / 14))
+
+
+def test_a_mean_of_estimates_gains_precision_only_from_photos_that_they_do_not_share():
+    one = Estimate([1.0], pd.Series({"a": 3.0, "b": -4.0}))
+    other = Estimate([3.0], pd.Series({"c": 3.0, "d": -4.0}))
+    assert (Estimate.mean([one, one]).error, Estimate.mean([one, other]).value) == (5, 2)
+    assert Estimate.mean([one, other]).error == pytest.approx(5 / np.sqrt(2))
+
+
+def test_the_paired_kernel_distance_is_0_for_equal_sets_and_its_jackknife_is_exact():
+    a, b, photo = features(0, 12), features(1, 12, shift=0.5), np.arange(12) // 3
+    assert paired_kid(a, a, photo).value == pytest.approx(0, abs=1e-9)
+    terms = [
+        sum(sign * (x[i] @ y[j] / a.shape[1] + 1) ** 3 for sign, x, y in ((1, a, a), (1, b, b), (-1, a, b), (-1, b, a)))
+        for i, j in np.argwhere(photo[:, None] != photo)
+    ]
+    assert paired_kid(a, b, photo).value == pytest.approx(np.mean(terms))
+    without = [paired_kid(*(x[photo != n] for x in (a, b, photo))).value for n in range(4)]
+    assert paired_kid(a, b, photo).without == (pytest.approx(without),)
+
+
+@pytest.mark.parametrize(("shift", "low", "high"), [(0, 0.38, 0.62), (1, 0.95, 1)])
+def test_the_probe_is_at_chance_for_like_sets_even_if_a_photo_has_several_images(shift, low, high):
+    generated, real = (features(seed, 60, 64, shift=x).repeat(3, 0) for seed, x in enumerate((shift, 0)))
+    table = probe_accuracy(generated, real, np.arange(60).repeat(3))
+    assert len(table) == 60
+    assert low <= table["accuracy"].mean() <= high
+
+
+def test_the_probe_gains_nothing_from_unequal_sets():
+    assert probe_accuracy(features(0, 300, 4), features(1, 60, 4), np.arange(300))["accuracy"].mean() < 0.65
+
+
+def test_dinov2_features_are_timms():
+    photos = np.stack([resize(photo, 224) for photo in PHOTOS[:2]])
+    net = timm.create_model(f"local-dir:{fetch(DINO)}", pretrained=True, img_size=224).eval()
+    with torch.no_grad():
+        expected = net(ImagenetNorm()(tensor(photos) * 2 - 1)).numpy()
+    assert np.linalg.norm(DINOv2(CPU)(photos) - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_equal_files_pass_through_a_network_once(tmp_path, monkeypatch):
+    passed = []
+    monkeypatch.setattr(DINOv2, "__call__", lambda _, x: passed.extend(x) or x.reshape(len(x), -1)[:, :384])
+    paths = [tmp_path / f"{n}.png" for n in range(3)]
+    for path, photo in zip(paths, PHOTOS[[0, 1, 0]], strict=True):
+        write_image(path, photo)
+    assert DINOv2(CPU).of_files(paths).tolist() == PHOTOS[[0, 1, 0]].reshape(3, -1)[:, :384].tolist()
+    assert len(passed) == 2
 
 
 def test_the_bootstrap_draws_source_photos_not_images():
@@ -128,7 +180,10 @@ def test_the_bootstrap_draws_source_photos_not_images():
 @given(st.integers(0, 99), st.integers(2, 6), st.integers(2, 6))
 def test_a_difference_over_seeds_alone_is_welchs_test(seed, n, m):
     a, b = features(seed, n, 1)[:, 0], 3 * features(seed + 100, m, 1, shift=0.5)[:, 0]
-    found, expected = difference(*(Estimate(x, np.zeros(1)) for x in (a, b))), stats.ttest_ind(a, b, equal_var=False)
+    found, expected = (
+        difference(*(Estimate(x, pd.Series([0.0])) for x in (a, b))),
+        stats.ttest_ind(a, b, equal_var=False),
+    )
     assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
 

@@ -54,6 +54,7 @@ def translator(folder, name, kids, images_seen=1):
         for n in range(2)
     ]
     for entry, kid in zip(entries, kids, strict=True):
+        write_csv(entry.folder / "scores/translation.csv", pd.DataFrame({"source": list("abc")}))
         write_record(entry.folder / "scores/translation.json", {"kid": kid, "kid_without": [[kid] * 3] * 2})
     return ModelScores(name, entries, "translation")
 

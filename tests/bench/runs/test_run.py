@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -10,14 +11,15 @@ import torch
 from bench.data.files.images import read_photo, write_image
 from bench.errors import UserError
 from bench.outputs import output_folder
-from bench.registry import METHODS
+from bench.registry import METHODS, get_method
 from bench.report.summary import show_summary
 from bench.runfolder import Run
+from bench.runs.efficiency import measure
 from bench.runs.outside import score
 from bench.runs.run import run
 from bench.tables import read_csv
 from tests.conftest import RUN, RUN_MODELS
-from tests.helpers import ROOT, contents, wait_for
+from tests.helpers import CPU, ROOT, contents, wait_for
 
 pytestmark = pytest.mark.usefixtures("no_efficiency")
 
@@ -204,3 +206,37 @@ def test_a_run_ends_on_one_screen(finished, capsys):
     assert len(lines) <= 21
     assert {"composite", "leaftone", "cyclegan"} <= {line.split()[0] for line in lines if line.strip()}
     assert "cannot show which method is better" in " ".join(lines)
+
+
+def test_a_plan_states_time_and_memory_and_writes_nothing(few_photos, finished, prepared, tmp_path, capsys):
+    run(few_photos, tmp_path / "new", models=["leaftone"], size=32, plan=True, **RUN)
+    assert re.search(r"(?s)2 steps each: leaftone.*Expected time.*memory: about \d", capsys.readouterr().out)
+    assert not list(tmp_path.iterdir())
+    before = {path: path.stat().st_mtime_ns for path in finished.folder.rglob("*")}
+    run(prepared.root, finished.folder, models=["leaftone", "leaftone-color"], plan=True, **RUN)
+    assert "Finished: leaftone\n" in capsys.readouterr().out
+    assert before == {path: path.stat().st_mtime_ns for path in finished.folder.rglob("*")}
+
+
+def test_a_stored_run_gains_a_new_feature_networks_scores_and_keeps_the_others(finished, prepared, tmp_path):
+    root = shutil.copytree(finished.folder, tmp_path / "run")
+    for path in root.rglob("*-DINOv2.json"):
+        path.unlink()
+    before = {path: path.stat().st_mtime_ns for path in root.glob("**/scores/*")}
+    again = run(prepared.root, root, models=["composite"], **RUN)
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+    for table in "harmonization", "translation":
+        new, old = (rows(x, table)[["fd_dino", "kd_dino", "probe"]].to_numpy() for x in (again, finished))
+        assert new == pytest.approx(old, rel=0.01)
+
+
+def test_models_that_share_a_network_share_a_measurement_and_a_crash_ends_only_its_own(tmp_path):
+    (tmp_path / "crash.py").write_text(
+        "import os\nfrom bench import Method\n"
+        "class Crash(Method):\n    name = 'crash'\n    def forward(self, image, mask): os._exit(1)\n"
+    )
+    methods = [get_method(x) for x in (f"{tmp_path}/crash.py:Crash", "pctnet", "pctnet-relit", "leaftone")]
+    found = {method.name: row for method, row in measure(methods, CPU)}
+    assert "terminated abruptly" in found["crash"]["error"]
+    assert found["pctnet"] == found["pctnet-relit"] != found["leaftone"]
+    assert found["leaftone"]["latency_ms"] > 0
