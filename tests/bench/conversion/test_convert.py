@@ -14,8 +14,9 @@ from bench.device import to_input
 from bench.errors import UserError
 from bench.generation.choice import choose_model
 from bench.registry import METHODS
+from bench.runs.run import run
 from bench.training.checkpoint import Checkpoint
-from tests.helpers import CPU, contents
+from tests.helpers import CPU, bench, contents
 
 PHOTO = np.random.RandomState(0).randint(0, 256, (16, 16, 3)).astype(np.uint8).repeat(16, 0).repeat(16, 1)
 MASK = np.zeros((256, 256), bool)
@@ -131,3 +132,13 @@ def test_no_folder_or_other_model_is_overwritten(pctnet, tmp_path):
         convert("pctnet", other, out)
     assert contents(convert("pctnet", file, out)) == before
     assert contents(convert("pctnet", other, out, overwrite=True)) != before
+
+
+@pytest.mark.usefixtures("no_efficiency")
+def test_its_row_says_that_it_was_trained_elsewhere(pctnet, tiny_set, tmp_path):
+    done = bench("convert", "pctnet", saved(pctnet, tmp_path / "net.pth"), "--out", tmp_path / "out")
+    assert "--weights pctnet=" in done.stdout
+    result = run(tiny_set.root, tmp_path / "run", models=[], weights={"pctnet": tmp_path / "out"}, device="cpu")
+    row = result.tables["harmonization"].set_index("model").loc["pctnet"]
+    assert "trained elsewhere" in row["note"]
+    assert row.reindex(["recipe_share", "images_seen", "train_seconds"]).isna().all()
