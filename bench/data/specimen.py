@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from bench.data.files.images import read_photo, resize, to_rgb
 from bench.data.files.masks import LOSSY, foreground_of, mask_of
-from bench.data.sources.folders import Photo
+from bench.data.sources.photo import Photo
 from bench.errors import UserError
 
 Picture = str | Path | Image.Image | np.ndarray

@@ -36,10 +36,6 @@ def from_eiseg_labels(file: Path) -> Annotation:
     return Annotation(file, labelme.EISEG, rasterise)
 
 
-def from_yolo(file: Path, class_names: dict[int, str]) -> Annotation:
-    return yolo.parse(file, class_names)
-
-
 def from_file(file: Path, photo: Path) -> Annotation:
     """Read one photo's annotation from a file of any format."""
     match file.suffix.lower():

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from bench.data.files.regions import Region, Shape, class_in, leaves_and_lesions
+from bench.data.files.regions import Region, Shape, leaf_class, leaves_and_lesions, lesion_class
 from bench.errors import UserError
 
 
@@ -75,10 +75,10 @@ def from_regions(
         file,
         format,
         _rasteriser([leaf for leaf in leaves if not leaf.is_box]),
-        tuple(class_in(leaves[n].label) for n in kept),
+        tuple(leaf_class(leaves[n].label) for n in kept),
         boxes,
         _rasteriser(lesions),
-        tuple(diseases[n] for n in kept) or tuple(class_in(lesion.label) for lesion in lesions[:1]),
+        tuple(diseases[n] for n in kept) or tuple(lesion_class(lesion.label) for lesion in lesions[:1]),
         photo_name,
         shape,
     )

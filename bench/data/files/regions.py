@@ -1,5 +1,6 @@
 """The shapes that people draw on a photo, and which of them are leaves and which are lesions."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -126,11 +127,15 @@ def union(parts: Sequence[Region]) -> Region:
     return replace(parts[0], encode=lambda shape: coco_mask.merge([part.encode(shape) for part in parts]))
 
 
-def class_in(label: str) -> str:
-    """Return the class that a shape's label names: none for `leaf 2` or `spot`, and rust for `rust_lesion`."""
-    if (words := _words(label)) and words <= _LEAF_WORDS | _LESION_WORDS | _SYMPTOM_WORDS:
-        return ""
-    return label.removesuffix("s")[: -len("_lesion")] if label.lower().endswith(("lesion", "lesions")) else label
+def leaf_class(label: str) -> str:
+    """Return the class that a leaf's label names, which is none for `leaf` or `Leaf 2`."""
+    return "" if (words := _words(label)) and words <= _LEAF_WORDS else label
+
+
+def lesion_class(label: str) -> str:
+    """Return the class that a lesion's label names: rust for `rust` and `rust_lesion`, and none for `spot`."""
+    rest = re.sub(r"(?i)[\W_]*lesions?[\W_\d]*$", "", label)
+    return "" if _words(rest) <= _LESION_WORDS | _SYMPTOM_WORDS else leaf_class(rest)
 
 
 def _words(label: str) -> set[str]:
@@ -161,12 +166,12 @@ def leaves_and_lesions(regions: Sequence[Region], shape: Shape | None) -> tuple[
         for inner in np.argsort(-areas):
             for outer in np.flatnonzero(inside[inner] & ~lesion & (areas > areas[inner])):
                 if lesion[inner] or areas[inner] <= _max_share(regions[inner], regions[outer]) * areas[outer]:
-                    lesion[inner], diseases[outer] = True, diseases[outer] or class_in(regions[inner].label)
+                    lesion[inner], diseases[outer] = True, diseases[outer] or lesion_class(regions[inner].label)
     leaves = np.flatnonzero(~lesion)
     return [regions[n] for n in leaves], [regions[n] for n in np.flatnonzero(lesion)], [diseases[n] for n in leaves]
 
 
 def _max_share(inner: Region, outer: Region) -> float:
-    if not class_in(outer.label) and not _words(inner.label) <= _LEAF_WORDS:
+    if not leaf_class(outer.label) and leaf_class(inner.label):
         return MAX_OF_PLAIN_LEAF
     return MAX_OF_BOX if outer.is_box else MAX_OF_OUTLINE  # the corners of a box often hold other leaves

@@ -14,8 +14,9 @@ from bench.data.files.images import read_photo, resize
 from bench.data.prepared.dataset import AUTO_MASKS, Leaf, PreparedSet, is_prepared
 from bench.data.prepared.earlier import is_earlier, photos_of
 from bench.data.prepared.iharmony import is_iharmony, list_composites
-from bench.data.sources.folders import Photo, read_source
+from bench.data.sources.folders import read_source
 from bench.data.sources.hub import local_folder
+from bench.data.sources.photo import Photo
 from bench.data.specimen import Specimen
 from bench.errors import UserError, listing
 

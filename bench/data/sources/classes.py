@@ -6,11 +6,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bench.console import say
-from bench.data.sources.crops import is_only_a_crop, known_crop, other_words, says_healthy, says_leaf
+from bench.data.sources.crops import (
+    is_only_a_crop,
+    known_crop,
+    may_be_a_crops_leaf,
+    other_words,
+    says_healthy,
+    starts_with_a_symptom,
+)
 from bench.errors import UserError, suggestion
 from bench.names import words_of
 
 _PREFIX = re.compile(r"(.+)(___|/).")  # as in `Corn___rust` and `corn/rust`
+_NAMED_AFTER_OTHERS = "(?i)virus|mosaic|mottle|orange.rust"  # tobacco mosaic is found on tomatoes too
 
 
 @dataclass(frozen=True)
@@ -64,13 +72,15 @@ def _parse(item: str, labels: Collection[str]) -> tuple[str | None, str]:
 
 
 def _looks_healthy(label: str, labels: Collection[str]) -> bool:
-    if says_healthy(label) or (label == "A" and set(labels) == {"A", "B"}):  # CycleGAN's source domain
-        return True
+    if says_healthy(label):  # as in `healthy/tomato`, but not in `Plant Health/rust` beside `Plant Health/healthy`
+        return says_healthy(label.rpartition("/")[2]) or not any(says_healthy(x.rpartition("/")[2]) for x in labels)
+    if set(labels) == {"A", "B"}:  # CycleGAN's domains
+        return label == "A"
     if any(says_healthy(x) and known_crop(x) in (None, known_crop(label)) for x in labels):
         return False
     words = other_words(label)
     starts_others = any(other_words(x)[: len(words)] == words != other_words(x) for x in labels)
-    return is_only_a_crop(label) or (len(words) == 1 and says_leaf(label) and starts_others)  # `Teff leaf`, `Teff rust`
+    return is_only_a_crop(label) or (may_be_a_crops_leaf(label) and starts_others)  # `Teff leaf` beside `Teff rust`
 
 
 def _crop(label: str, healthy: Sequence[str]) -> str | None:
@@ -88,14 +98,17 @@ def _host(disease: str, healthy: list[str], diseases: list[str], preferred: list
     crop = _crop(disease, healthy)
     fitting = [x for x in healthy if crop and _crop(x, healthy) == crop]
     if not fitting:
-        # A virus is named after the crop on which it was first found, and infects others.
-        named = {known_crop(x) for x in (*healthy, *diseases) if not re.search("(?i)virus|mosaic", x)} - {None}
+        named = {known_crop(x) for x in (*healthy, *diseases) if not re.search(_NAMED_AFTER_OTHERS, x)} - {None}
         crops = [_crop(x, healthy) for x in diseases]
         for label in healthy if len(named) <= 1 else ():
             its_crop = _crop(label, healthy)
             is_no_crop = not known_crop(label) and not _PREFIX.match(label) and its_crop not in crops  # `healthy 2023`
-            is_implied = not crop and len(healthy) == 1 and crops.count(its_crop) < len(crops) / 2
-            if not its_crop or is_no_crop or is_implied:
+            is_implied = starts_with_a_symptom(disease) or crops.count(its_crop) < len(crops) / 2
+            if (
+                not its_crop
+                or is_no_crop
+                or (is_implied and not crop and len({_crop(x, healthy) for x in healthy}) == 1)
+            ):
                 fitting.append(label)
     return max(fitting, key=lambda x: (x in preferred, len({*words_of(x)} & {*words_of(disease)})), default=None)
 

@@ -24,6 +24,11 @@ _HEALTHY = """
     sagl\u0131kl\u0131 saglikli zdrowy zdrowe khoe здоровый здоровые здоровая سليم سليمة سالم 健康 正常 健全 건강 정상
 """
 _LEAF = "leaf leaves foliage plant hoja folha feuille blatt blatter foglia foglie daun yaprak лист листья 叶 片 葉"
+_SYMPTOMS = """
+    yellow brown red black white gray grey dry dead diseased infected early late common northern southern bacterial
+    fungal viral powdery downy target stem stripe sheath crown curl rust blight blast spot scab smut rot wilt mold mould
+    mosaic mildew canker anthracnose septoria cercospora alternaria
+"""
 _NEGATIONS = {"not", "non", "un", "no", "nicht", "nao", "tidak", "khong", "не", "غير", "不", "非", "비"}
 
 
@@ -43,8 +48,18 @@ def says_healthy(label: str) -> bool:
     return bool(found) and _NEGATIONS.isdisjoint(text.split())
 
 
-def says_leaf(label: str) -> bool:
+def _says_leaf(label: str) -> bool:
     return bool(_LEAF_WORD.search(" ".join(words_of(label))))
+
+
+def may_be_a_crops_leaf(label: str) -> bool:
+    """Match `Teff leaf`, whose crop is not among the well-known ones, but not `Yellow leaf`."""
+    return len(other_words(label)) == 1 and not starts_with_a_symptom(label) and _says_leaf(label)
+
+
+def starts_with_a_symptom(label: str) -> bool:
+    """Match `Leaf Rust`, which names no crop, but not `Teff rust`."""
+    return any(word in _SYMPTOMS.split() for word in other_words(label)[:1])
 
 
 def known_crop(label: str) -> str | None:
@@ -60,4 +75,6 @@ def other_words(label: str) -> list[str]:
 
 def is_only_a_crop(label: str) -> bool:
     """Match PlantDoc's way to name a healthy class: `Tomato leaf`."""
-    return bool(known_crop(label)) and not _CROP_NAME.sub("", " ".join(other_words(label))).strip()
+    return (
+        bool(known_crop(label)) and _says_leaf(label) and not _CROP_NAME.sub("", " ".join(other_words(label))).strip()
+    )

@@ -1,5 +1,7 @@
 """A user's folder, in any layout, as a list of photos."""
 
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +13,7 @@ from bench.data.files.marks import Annotation
 from bench.data.sources.labels import choose_labels
 from bench.data.sources.layout import FOLDER_NAMES, Listing, Role, SourceFile, list_files
 from bench.data.sources.pairing import PhotoIndex, bare_stem
-from bench.data.sources.photo import UNLABELLED, Box, Photo
+from bench.data.sources.photo import Box, Photo
 from bench.data.sources.readers import parquet
 from bench.data.sources.readers.choice import FOLDERS, PARQUET, TITLES, both_fit, find_layout, read_layouts
 from bench.data.sources.readers.folders import read_mask_pictures, read_split_lists
@@ -22,8 +24,6 @@ from bench.files import fingerprint
 from bench.names import normalise_name
 from bench.outputs import folder_kind
 from bench.seeds import SEED, derive_seed
-
-__all__ = ["UNLABELLED", "Box", "Photo", "Source", "read_source", "with_stored_masks"]
 
 FEW_PICTURES = 20  # such as the figures of a README
 _UNREAD_PICTURES = {".gif", ".avif", ".jxl", ".jp2", ".psd"}
@@ -81,7 +81,7 @@ def read_source(
     photos, references, others = _sort_out(files)
     if not photos:
         raise UserError(f"{root} holds no photos. These kinds are read: {', '.join(sorted(SUFFIXES))}.")
-    if layout is None and folder_kind(root) == "images" and (root / "annotations.json").exists():
+    if layout is None and "images" in map(folder_kind, (root, root.parent)) and (root / "annotations.json").exists():
         layout = "coco"  # `generate` writes several layouts, and this one is exact
 
     index = PhotoIndex(photos)
@@ -180,10 +180,13 @@ def _with_annotation(photo: Photo, annotation: Annotation) -> Photo:
 
 
 class _Spellings(dict[str, str]):
-    """Unifies spellings, so that `Healthy` and `healthy ` are one class."""
+    """Unifies spellings, so that `Bean Rust` and `bean_rust ` are one class."""
 
     def __call__(self, label: str) -> str:
-        return self.setdefault(normalise_name(label).casefold(), normalise_name(label))
+        label = normalise_name(re.sub(r"[\x00-\x1f]", " ", label))
+        return self.setdefault(
+            re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", label).casefold()).rstrip("."), label
+        )
 
 
 def _as_parquet(unpacked: Source, shards: list[parquet.Shard]) -> Source:

@@ -32,10 +32,10 @@ _SPLITS = {
 _COLOUR_WORDS = {"color", "colour", "rgb", "raw", "original", "originals"}
 _PHOTO_WORDS = _COLOUR_WORDS | {"images", "image", "imgs", "img", "photos", "photo", "pictures", "pics", "jpegimages"}
 _FILLERS = {"data", "dataset", "set", "obj", "default", "jpeg", "vocdevkit", "voc"}
-_MASK_WORDS = {"mask", "masks", "seg", "segs", "gt", "groundtruth"}
+_MASK_WORDS = {"mask", "masks", "seg", "segs", "gt"}
 _ANNOTATION_WORDS = _MASK_WORDS | {
     *("label", "labels", "annotation", "annotations", "ann", "anns"),
-    *("ground", "truth", "truths", "segmentation", "segmentations", "cutouts"),
+    *("segmentation", "segmentations", "cutouts"),
 }
 _COPY_WORDS = {"grayscale", "greyscale", "gray", "grey", "augmented", "augmentation", "augmentations", "aug"}
 
@@ -136,7 +136,7 @@ def is_copy(name: str, siblings: list[str]) -> bool:
 
 def _consists_of(name: str, words: Collection[str]) -> bool:
     """Tell whether a name has one of the words, and otherwise only words that name no class."""
-    found = words_of(name)
+    found = words_of(re.sub(r"(?i)ground[\W_]*truths?", " gt ", name))
     plain = all(x in words or x in _SPLITS or x in _PHOTO_WORDS or x in _FILLERS for x in found)
     return plain and any(word in words for word in found)
 

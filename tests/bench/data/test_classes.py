@@ -42,6 +42,12 @@ def test_names_that_are_not_healthy(name):
         (dict.fromkeys(["bean_rust", "angular_leaf_spot"], "healthy young"), []),
         ({"diseased/rust": "healthy", "B": "healthy"}, []),
         ({"B": "A"}, []),
+        (dict.fromkeys(["Leaf Rust", "Wheat Loose Smut"], "Healthy Wheat"), []),
+        (dict.fromkeys(["Soybean rust", "bean pod mottle"], "Healthy"), []),
+        ({"cotton": None, "beans/rust": "beans/healthy"}, []),
+        ({"Plant Health/rust": "Plant Health/healthy"}, []),
+        ({"diseased/mango": "healthy/mango", "diseased/basil": None}, []),
+        ({"Yellow leaf": None, "Yellow mosaic": None}, []),
     ],
 )
 def test_each_disease_goes_on_its_own_crop(hosts, also_healthy):

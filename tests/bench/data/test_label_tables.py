@@ -24,6 +24,10 @@ def rows(header, row):
         {"train.csv": rows("image,label,class_name\n", "{0},{3},{1}\n")},
         {"train_images/_classes.csv": rows("filename, rust, healthy\n", "{0}.jpg, {3}, {4}\n")},
         {"train_images/metadata.jsonl": rows("", '{{"file_name": "{}.jpg", "labels": ["{}"]}}\n')},
+        {"annotations.json": [{"disease_class": y, "image_id": f"{x}.jpg"} for x, y in CLASSES.items()]},
+        {"gt.json": {f"{x}.jpg": y for x, y in CLASSES.items()}},
+        {"train.csv": "id,healthy,rust\n001,1e0,n/a\n002,,TRUE\n003,0,1.0\n004,1,0"},
+        {"train.csv": "id,label\n001,healthy\n002,rust\n003,Rust.\n004,\uff48ealthy"},
         {"train.csv": NUMBERS, "label_num_to_disease_map.json": {"0": "healthy", "1": "rust"}},
         {"train.csv": NUMBERS, "classes.txt": "healthy\nrust", "sample_submission.csv": "image_id,label\n001.jpg,1"},
     ],
@@ -66,3 +70,8 @@ def test_a_table_that_contradicts_the_class_folders_is_named(tmp_path):
 def test_another_encoding_is_named(tmp_path, encoding):
     with pytest.raises(UserError, match=r"train\.csv is not UTF-8"):
         source(tmp_path, PHOTOS | {"train.csv": "id,label\n001.jpg,tizón".encode(encoding)})
+
+
+def test_a_broken_line_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"metadata\.jsonl cannot be read: line 2"):
+        source(tmp_path, PHOTOS | {"metadata.jsonl": '{"file_name": "001.jpg", "label": "a"}\n{"file'})

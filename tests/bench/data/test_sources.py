@@ -252,6 +252,12 @@ LABEL_MAP = "# label:color_rgb:parts:actions\nbackground:0,0,0::\nrust:0,128,0::
             "labelmap.txt": LABEL_MAP,
         },
         {
+            "SegmentationClass/a.png": indexed(CLASSES),
+            **{f"JPEGImages/{x}.jpg": PHOTO for x in TWO.values()},
+            **{f"SegmentationClass/{x}.png": indexed(n * A) for n, x in enumerate(TWO.values(), 1)},
+            **{f"Annotations/{x}.xml": voc_xml((x, A_POINTS)) for x in TWO.values()},
+        },
+        {
             "SegmentationClassPNG/a.png": indexed(CLASSES),
             "SegmentationClassVisualization/a.jpg": PHOTO,
             "class_names.txt": "_background_\nhealthy\nrust\nspot",
@@ -264,7 +270,7 @@ LABEL_MAP = "# label:color_rgb:parts:actions\nbackground:0,0,0::\nrust:0,128,0::
 )
 def test_pictures_of_classes(tmp_path, files):
     found = source(tmp_path, {"JPEGImages/a.jpg": PHOTO} | files)
-    (photo,) = found.photos
+    photo = found.photos[0]
     leaves = {photo.label(n): leaf for n, leaf in enumerate(photo.leaves())}
     assert (found.layout, found.notes) == ("Pascal VOC", [])
     assert np.array_equal([leaves.pop("rust"), leaves.pop("healthy"), *leaves.values()], [A, B])
@@ -308,7 +314,7 @@ def test_boxes_keep_their_labels_and_a_small_one_inside_is_a_lesion(tmp_path, fi
 
 @pytest.mark.parametrize(
     ("leaf", "spot", "label"),
-    [("leaf", "spot", "leaf"), ("Leaf_1", "rust", "rust"), ("leaf", "Rust Lesion", "Rust"), ("scab", "scab", "scab")],
+    [("leaf", "spot", "leaf"), ("Leaf_1", "rust", "rust"), ("leaf", "Rust Lesion", "Rust"), ("leaf spot",) * 3],
 )
 def test_a_shape_inside_a_leaf_is_its_lesion(tmp_path, leaf, spot, label):
     shapes = labelme((spot, SPOT_POINTS), (leaf, A_POINTS), ("leaf", B_POINTS))
@@ -317,6 +323,12 @@ def test_a_shape_inside_a_leaf_is_its_lesion(tmp_path, leaf, spot, label):
     assert same(photo, A, B)
     assert np.array_equal(photo.lesions_in(A), SPOT)
     assert (photo.label(0), photo.label(1), photo.lesions_in(B)) == (label, "leaf", None)
+
+
+def test_a_box_names_the_class_of_a_mask_picture(tmp_path):
+    (photo,) = write(tmp_path, {"a.jpg": PHOTO, "a.xml": voc_xml(("rust", A_POINTS)), "masks/a.png": A})
+    assert (photo.label(), photo.boxes) == ("rust", ())
+    assert same(photo, A)
 
 
 def test_a_leaf_in_the_corner_of_anothers_box_is_a_leaf(tmp_path):

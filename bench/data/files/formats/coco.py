@@ -40,7 +40,7 @@ def _id(value: Any) -> str:
 
 
 def _regions(items: list[dict[str, Any]], names: dict[str, str]) -> list[Region]:
-    return [_region(names[_id(item["category_id"])] if names else "", item) for item in items]
+    return [_region(names.get(_id(item.get("category_id")), ""), item) for item in items]
 
 
 def _region(label: str, item: dict[str, Any]) -> Region:

@@ -22,6 +22,11 @@ def is_name_list(file: SourceFile) -> bool:
     return file.suffix in (".names", ".labels") or (file.suffix == ".txt" and is_named_so)
 
 
+def is_mask_legend(file: SourceFile) -> bool:
+    """Match Roboflow's table of the levels in its masks."""
+    return file.path.name == "_classes.csv" and read_text(file).startswith("Pixel Value")
+
+
 def yaml_configs(folder: Folder) -> dict[SourceFile, dict[str, Any]]:
     """Parse the YAML files, of any name, that list class `names`."""
     configs = {}

@@ -11,7 +11,8 @@ from huggingface_hub import cached_assets_path
 from bench.console import track
 from bench.data.files.images import SUFFIXES
 from bench.data.sources.layout import SourceFile, split_in
-from bench.data.sources.readers.table import cell_text, class_columns
+from bench.data.sources.readers.cells import cell_text
+from bench.data.sources.readers.columns import class_columns
 from bench.errors import UserError
 from bench.files import atomic
 from bench.names import words_of

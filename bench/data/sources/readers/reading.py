@@ -3,13 +3,13 @@
 import mmap
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from bench.data.files.marks import Annotation
+from bench.data.files.annotations import PICTURES, Annotation
 from bench.data.sources.layout import Role, SourceFile
 from bench.data.sources.pairing import PhotoIndex
 from bench.errors import UserError
@@ -17,6 +17,8 @@ from bench.files import read_json
 
 SMALL = 2**20  # bytes. A larger JSON file is searched before it is parsed, and a larger YAML file is passed over
 NAMED = 3  # files in one note
+
+_KEYS = b'"shapes"', b'"annotations"', b'"points"', b'"image_id"'
 
 
 @dataclass
@@ -53,7 +55,7 @@ def _may_be_annotation(file: SourceFile) -> bool:
         if file.path.stat().st_size <= SMALL:
             return True
         with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return b"\0" in data[:4] or any(data.find(x) >= 0 for x in (b'"shapes"', b'"annotations"', b'"points"'))
+            return b"\0" in data[:4] or any(data.find(key) >= 0 for key in _KEYS)
     return False
 
 
@@ -95,7 +97,7 @@ class Reading:
             if photo:
                 self.add(photo, file, annotation)
                 self.classes_from.add(file.name)
-                self.set_split(photo, file.named_split, file)
+                self.set_split(photo, self.splits.get(photo.name) or file.named_split, file)
         self.note_missing(file, [str(x.photo_name) for x, y in zip(annotations, photos, strict=True) if not y], photos)
 
     def set_split(self, photo: SourceFile, split: str | None, file: SourceFile) -> None:
@@ -110,9 +112,11 @@ class Reading:
             self.notes.append(f"{file.name} matches no photo." + f" It names {a_few(missing)}." * bool(missing))
 
 
-def best(annotations: Iterable[Annotation]) -> Annotation:
-    """Return the first with outlines, or else with boxes, or else with lesions."""
-    return max(annotations, key=lambda x: (bool(x.rasterise), bool(x.boxes), bool(x.lesions)))
+def best(annotations: Sequence[Annotation]) -> Annotation:
+    """Return the first with outlines, or else with boxes, or else with lesions. Another may name its one class."""
+    chosen = max(annotations, key=lambda x: (bool(x.rasterise), bool(x.boxes), bool(x.lesions)))
+    labels = next((x.labels[:1] for x in annotations if x.labels), ())
+    return replace(chosen, labels=labels) if chosen.format == PICTURES and chosen.rasterise else chosen
 
 
 def a_few(names: Iterable[str]) -> str:

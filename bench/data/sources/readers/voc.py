@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 from bench.data.files.formats import voc
 from bench.data.files.marks import Annotation, unusable
 from bench.data.sources.layout import SourceFile
-from bench.data.sources.readers.class_names import ClassNames, read_text
+from bench.data.sources.readers.class_names import ClassNames, is_mask_legend, read_text
 from bench.data.sources.readers.reading import Folder, Reading
 from bench.data.sources.readers.shapes import starts_with
 from bench.errors import UserError
@@ -16,7 +17,7 @@ _PICTURES = re.compile(r"(?i)(?:^|/)segmentation_?(class|object)([^/]*)/")
 
 
 def read_voc(folder: Folder) -> Reading:
-    reading = Reading()
+    reading, names = Reading(), dict[str, str]()
     _add_pictures(reading, folder)
     for file in folder.with_suffix(".xml"):
         if starts_with(file, b"<annotation") and not starts_with(file, b"<annotations"):
@@ -24,14 +25,19 @@ def read_voc(folder: Folder) -> Reading:
                 annotation = voc.parse(file.path, voc.read_xml(file.path))
             except UserError as error:
                 annotation = unusable(file.path, voc.FORMAT, error)
-            reading.add(folder.index.photo_of(file, annotation.photo_name), file, annotation)
+            photo = folder.index.photo_of(file, annotation.photo_name)
+            painted = reading.annotations.get(photo.name, annotation).labels if photo else ()
+            if len(set(painted)) == len(set(annotation.labels)) == 1 and painted[0].startswith("class "):
+                names[painted[0]] = annotation.labels[0]  # without a label map, only the boxes name the classes
+            reading.add(photo, file, annotation)
+    for name, annotation in reading.annotations.items():
+        reading.annotations[name] = replace(annotation, labels=tuple(names.get(x, x) for x in annotation.labels))
     return reading
 
 
 def _add_pictures(reading: Reading, folder: Folder) -> None:
     pictures = defaultdict[SourceFile, dict[str, SourceFile]](dict)  # photo -> `class` or `object` -> its picture
-    tables = {x.folder: x for x in folder.with_suffix(".csv") if x.path.name == "_classes.csv"}
-    tables = {name: x for name, x in tables.items() if read_text(x).startswith("Pixel Value")}
+    tables = {file.folder: file for file in filter(is_mask_legend, folder.files)}
     for file in folder.files:
         kind = _PICTURES.search(file.name)
         if file.is_picture and (kind or file.folder in tables):
