@@ -18,7 +18,7 @@ def describe(data: PreparedSet, leaves: Sequence[Leaf] | None = None) -> None:
     photos = one_per_photo(leaves)
     say(f"{len(photos)} photos with {len(leaves)} leaves{size}", "bold")
     for label in data.labels:
-        splits = Counter(photo.split for photo in photos if photo.label == label)
+        splits = Counter(x.split for x in one_per_photo(leaf for leaf in leaves if leaf.label == label))
         say(f"  {label}: {splits.total()} ({', '.join(f'{splits[x]} {x}' for x in ('train', 'val', 'test'))})")
     for line in _origins(data):
         say(f"  {line}")

@@ -117,10 +117,6 @@ def is_healthy(label: str) -> bool:
     return says_healthy(label)
 
 
-def healthy_for(disease: str, labels: Collection[str]) -> str | None:
-    return Hosts.find(labels).diseases.get(disease)
-
-
 def find_class(name: str, labels: Collection[str]) -> str:
     """Find the class that the user means, whatever the letter case and spacing."""
     matches = [label for label in labels if label == name] or [x for x in labels if words_of(x) == words_of(name)]

@@ -73,6 +73,10 @@ class SourceFile:
         return self.split or split_in(self.path.stem)
 
     @property
+    def among_masks(self) -> bool:
+        return self.role >= Role.MASKS
+
+    @property
     def is_picture(self) -> bool:
         return self.suffix in SUFFIXES
 

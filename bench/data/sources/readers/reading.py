@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from bench.data.files.annotations import PICTURES, Annotation
-from bench.data.sources.layout import Role, SourceFile
+from bench.data.sources.layout import SourceFile
 from bench.data.sources.pairing import PhotoIndex
 from bench.errors import UserError
 from bench.files import read_json
@@ -34,7 +34,7 @@ class Folder:
 
     def looks_like_annotation(self, file: SourceFile) -> bool:
         is_named_so = bool(re.search("(?i)annot|coco|instan", file.name))
-        return is_named_so or file.role >= Role.MASKS or bool(self.index.beside(file))
+        return is_named_so or file.among_masks or bool(self.index.beside(file))
 
     @cached_property
     def json(self) -> dict[SourceFile, Any]:

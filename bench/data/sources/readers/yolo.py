@@ -4,7 +4,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from bench.data.files.formats import yolo
-from bench.data.sources.layout import Role, SourceFile
+from bench.data.sources.layout import SourceFile
 from bench.data.sources.readers.class_names import ClassNames, is_name_list
 from bench.data.sources.readers.reading import Folder, Reading
 
@@ -12,8 +12,8 @@ from bench.data.sources.readers.reading import Folder, Reading
 def read_yolo(folder: Folder) -> Reading:
     reading = Reading()
     files = [file for file in folder.with_suffix(".txt") if not is_name_list(file)]
-    files = [x for x in files if yolo.fits(x.path) or (x.role >= Role.MASKS and folder.index.beside(x))]
-    if not any(file.role >= Role.MASKS or file.path.stat().st_size for file in files):
+    files = [x for x in files if yolo.fits(x.path) or (x.among_masks and folder.index.beside(x))]
+    if not any(file.among_masks or file.path.stat().st_size for file in files):
         return reading
     names = ClassNames(folder, reading)
     keypoints = any("kpt_shape" in config for config in names.configs.values())
