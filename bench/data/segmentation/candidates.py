@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 MASK_SIDE = 128
-MAX_AREA = 0.9  # share of the photo
+MAX_AREA = 0.95  # share of the photo
 
 
 @dataclass(frozen=True, kw_only=True)

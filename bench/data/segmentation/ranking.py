@@ -1,7 +1,7 @@
 """Where to look for a photo's leaf, and which of the candidate masks it is."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import cv2
@@ -12,6 +12,7 @@ from bench.data.files.masks import bounds, depth_inside
 from bench.data.segmentation.candidates import MASK_SIDE, Candidate, iou
 
 CONFIDENT = 0.6  # a mask below this is doubtful, and is not used unless someone accepts it
+SURE = 0.87  # SAM's IoU times its stability: most whole leaves reach this, and few parts of one
 MIN_AREA = 0.003  # share of the photo
 
 _by_rank = attrgetter("rank")
@@ -78,6 +79,8 @@ class Scene:
         leaflike = plant * min(1, candidate.solidity / 0.94) ** 3
         foreground = _ramp(framed * (1 - candidate.solidity), 0.8, 0.3)  # a background lines the frame, and is hollow
         quality = candidate.quality(0.92) * max(subject, leaflike) * foreground
+        # Soil may fill the frame as a red leaf does, but SAM is less sure of it.
+        quality **= 1 + 1.5 * (1 - plant) * framed
         rank = quality**2 * candidate.compactness * (0.9 + 0.1 * plant) * prominence * (1 + symptoms)
         broad = Rated(candidate, float(quality**2.5), float(rank))
         if not _is_blade(depth):
@@ -94,12 +97,31 @@ class Scene:
         single = [x for x in rated if not any(_is_leaf_within(part, x.candidate) for part in sure)]
         if not (main := distinct(single, 1, overlap=0)):
             return []
-        colour = self.lab[main[0].candidate.mask].mean(0)[1:]
 
-        def belongs(mask: np.ndarray) -> bool:
-            return bool(self.plant[mask].mean() > 0.5 or np.linalg.norm(self.lab[mask].mean(0)[1:] - colour) < 10)
+        def belongs(x: Rated) -> bool:
+            mask = x.candidate.mask
+            return self.plant[mask].mean() > 0.5 or self._alike(mask, main[0].candidate.mask)
 
-        return distinct((x for x in single if belongs(x.candidate.mask)), count, overlap=0.02)
+        return [
+            replace(x, confidence=x.confidence / 2) if any(self._may_be_part(x, other) for other in single) else x
+            for x in distinct(filter(belongs, single), count, overlap=0.02)
+        ]
+
+    def _may_be_part(self, part: Rated, whole: Rated) -> bool:
+        """Tell whether `part` may be half a leaf: SAM is unsure of it, and a larger mask of its colour is a rival."""
+        inner, outer = part.candidate, whole.candidate
+        return (
+            inner.quality(1) < SURE
+            and whole.rank > 0.6 * part.rank
+            and outer.area > 1.4 * inner.area
+            and outer.mask[inner.mask].mean() > 0.75
+            and self._alike(inner.mask, outer.mask & ~inner.mask)
+            and not _is_blade(depth_inside(inner.mask))
+        )
+
+    def _alike(self, a: np.ndarray, b: np.ndarray) -> bool:
+        """Tell whether two regions have nearly one mean colour."""
+        return bool(np.linalg.norm(self.lab[a].mean(0) - self.lab[b].mean(0)) < 10)
 
 
 def _is_leaf_within(part: Candidate, whole: Candidate) -> bool:
@@ -110,7 +132,7 @@ def _is_leaf_within(part: Candidate, whole: Candidate) -> bool:
     share, quality = part.area / whole.area, part.quality(1)
     return (
         0.15 < share < 0.88
-        and quality * share**0.05 > 0.87
+        and quality * share**0.05 > SURE
         and quality * part.compactness > whole.quality(1) * whole.compactness + 0.01
         and whole.mask[part.mask].mean() > 0.9
     )

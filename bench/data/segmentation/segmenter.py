@@ -22,7 +22,7 @@ SIDE = 4 * MASK_SIDE  # 512: half of what SAM was trained at, and over four time
 ON_LEAF, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3  # SAM's labels for the points of a prompt
 BOX_AND_POINT = [TOP_LEFT, BOTTOM_RIGHT, ON_LEAF]
 GRID = np.array([(x, y) for x in (0.3, 0.5, 0.7) for y in (0.3, 0.5, 0.7)])
-CENTRE_BOX = np.array([[0.1, 0.1], [0.9, 0.9], [0.5, 0.5]])
+CENTRE_BOXES = np.array([[[margin] * 2, [1 - margin] * 2, [0.5, 0.5]] for margin in (0.1, 0.03)])
 
 Click = tuple[float, float, bool]  # x and y as shares of the width and height, and whether it is on the leaf
 
@@ -82,7 +82,7 @@ class Segmenter:
         first = list(map(scene.rate, self._candidates(embedding, points[:, None], [ON_LEAF])))
         # A point leaves SAM guessing at the extent. Asked again with a box, it is surer, and its outline cleaner.
         rough = distinct(first, count + 5, overlap=0.87)
-        boxes = np.array([*(_box_and_point(x.candidate.mask) for x in rough), CENTRE_BOX])
+        boxes = np.array([*(_box_and_point(x.candidate.mask) for x in rough), *CENTRE_BOXES])
         second = map(scene.rate, self._candidates(embedding, boxes, BOX_AND_POINT))
         return scene.choose([*first, *second], count)
 
