@@ -11,29 +11,31 @@ from bench.data.files.images import to_bytes
 from bench.parallel import parallel_map
 from bench.seeds import SEED, seeded_rng
 
-KEYPOINTS = 64  # the strongest of each photo
-MAX_DISTANCE = 200  # between the descriptors of one keypoint, whose length is 512
+KEYPOINTS = 96  # the strongest of each photo
+MAX_DISTANCE = 160  # between the descriptors of one keypoint, whose length is 512
 MIN_MATCHES = 4  # any three fit some affine map
 CELL_SIZE = 500  # descriptors that are compared with each other, on average
-NEIGHBOURS = 3  # of each descriptor
+NEIGHBOURS = 2  # of each descriptor
 CANDIDATES = 4  # for each photo
 
 
 @dataclass(frozen=True)
 class Keypoints:
     points: np.ndarray  # float32 (N, 2): x and y
-    descriptors: np.ndarray  # uint8 (N, 128), which a mirrored photo shares
+    descriptors: np.ndarray  # uint8 (N, 64), which a mirrored photo shares
 
     @classmethod
     def detect(cls, grey: np.ndarray) -> "Keypoints":
         found, descriptors = cv2.SIFT.create(KEYPOINTS, contrastThreshold=0.005).detectAndCompute(grey, None)
         if not found:
-            return cls(np.zeros((0, 2), np.float32), np.zeros((0, 128), np.uint8))
-        # RootSIFT, as 4 × 4 histograms of 8 directions. Each is mirrored, if need be, to put its heavier half first.
-        bins = np.sqrt(descriptors / descriptors.sum(1, keepdims=True)).reshape(-1, 4, 4, 8)
-        mirror = bins[:, :2].sum((1, 2, 3)) < bins[:, 2:].sum((1, 2, 3))
-        bins[mirror] = bins[mirror][:, ::-1, :, -np.arange(8)]
-        return cls(np.array([x.pt for x in found], np.float32), to_bytes(512 * bins.reshape(-1, 128)))
+            return cls(np.zeros((0, 2), np.float32), np.zeros((0, 64), np.uint8))
+        # A descriptor is 4 × 4 histograms of 8 directions. Four directions do as well here, in half the memory.
+        bins = descriptors.reshape(-1, 4, 4, 8)
+        bins = (bins + (np.roll(bins, 1, 3) + np.roll(bins, -1, 3)) / 2)[..., ::2]
+        mirror = bins[:, :2].sum((1, 2, 3)) < bins[:, 2:].sum((1, 2, 3))  # to put the heavier half first
+        bins[mirror] = bins[mirror][:, ::-1, :, [0, 3, 2, 1]]
+        roots = np.sqrt(bins.reshape(-1, 64) / bins.sum((1, 2, 3))[:, None])  # RootSIFT
+        return cls(np.array([x.pt for x in found], np.float32), to_bytes(512 * roots))
 
     def affine_to(self, other: "Keypoints") -> np.ndarray | None:
         """Estimate the map (2, 3) from this photo's pixels to the other's, if enough keypoints agree on one."""
