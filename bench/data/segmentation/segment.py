@@ -1,6 +1,5 @@
 """`segment`: automatic leaf masks for a folder of photos."""
 
-import os
 import shlex
 from collections import Counter
 from contextlib import suppress
@@ -15,10 +14,13 @@ from bench.data.files.images import read_photo, resize, upright_shape, write_ima
 from bench.data.files.maskstore import RECORD, SHEET, MaskRecord, MaskStore
 from bench.data.files.sheets import contact_sheet, outlined
 from bench.data.segmentation.ranking import CONFIDENT
-from bench.data.sources.folders import Photo, Source, read_source, with_stored_masks
+from bench.data.sources.folders import Source, read_source
 from bench.data.sources.hub import local_folder
+from bench.data.sources.photo import Photo
+from bench.data.sources.stored import with_stored_masks
 from bench.errors import UserError, listing
 from bench.files import fingerprint, read_record, require_same, write_record
+from bench.names import find_file, relative_path
 from bench.outputs import output_folder
 from bench.parallel import parallel_map
 
@@ -71,7 +73,7 @@ def find_masks(
             require_same(out, read_record(out / RECORD), {"leaves": leaves})
             if not overwrite:
                 _require_same_photos(MaskStore(out), root, digests)
-        write_record(out / RECORD, {"photos": os.path.relpath(root.resolve(), out.resolve()), "leaves": leaves})
+        write_record(out / RECORD, {"photos": relative_path(root, out), "leaves": leaves})
         store = MaskStore(out)
         made_from = {source: (record.digest, record.boxes) for source, record in store.records.items()}
         if pending := [x for x in photos if made_from.get(x.name) != (digests[x.name], _hash_of_boxes(x))]:
@@ -161,7 +163,7 @@ def _write_sheet(store: MaskStore) -> None:
     tiles = []
     for source in store.in_review_order()[:SHEET_PHOTOS]:
         with suppress(UserError):  # the photo or its mask has been deleted
-            pictures = read_photo(store.photos / source, SHEET_SIDE), store.read(source)
+            pictures = read_photo(find_file(store.photos, source), SHEET_SIDE), store.read(source)
             colour = (255, 255, 255) if store.records[source].usable else (255, 0, 0)
             tiles.append(outlined(resize(pictures[0], SHEET_SIDE), resize(pictures[1], SHEET_SIDE), colour))
     write_image(store.root / SHEET, contact_sheet(tiles, 12, SHEET_SIDE))

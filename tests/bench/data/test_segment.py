@@ -1,15 +1,18 @@
 import shutil
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from bench.data.files.images import read_photo, write_image
-from bench.data.files.masks import read_mask
+from bench.data.files.masks import bounds, read_mask
 from bench.data.files.maskstore import MaskStore
 from bench.data.prepared.prepare import prepare
-from bench.data.segmentation.segment import segment
-from bench.data.segmentation.segmenter import Segmenter
+from bench.data.segmentation.segment import find_masks, segment
+from bench.data.segmentation.segmenter import Segmenter, main_leaf
 from bench.data.sources.folders import read_source
+from bench.data.sources.photo import Box, Photo
 from bench.errors import UserError
 from tests.helpers import contents, iou, leaf
 
@@ -44,6 +47,41 @@ def test_it_resumes_and_tells_leaves_and_namesakes_apart(tmp_path, monkeypatch):
     monkeypatch.setattr(Segmenter, "leaves", None)
     (tmp_path / "photos" / "empty.jpg").touch()
     assert sorted(segment(tmp_path / "photos", out, leaves=2)["status"]) == ["confident", "confident", "unreadable"]
+
+
+def box_around(mask, margin=0):
+    (rows, columns), (height, width) = bounds(mask, margin), mask.shape
+    return Box(columns.start / width, rows.start / height, columns.stop / width, rows.stop / height)
+
+
+def test_each_box_prompts_a_mask_which_is_made_again_when_the_boxes_change(tmp_path, monkeypatch, capsys):
+    write_image(path := tmp_path / "photos/a.png", np.hstack([leaf(1).photo, leaf(2).photo[..., [1, 0, 2]]]))
+    left, right = np.pad(leaf(1).mask, [(0, 0), (0, 256)]), np.pad(leaf(2).mask, [(0, 0), (256, 0)])
+
+    def masks_for(*boxes):
+        store = find_masks(path.parent, [replace(Photo(path, "a.png", "", None), boxes=boxes)], tmp_path / "masks")
+        return store.leaves(store.records["a.png"])
+
+    tight, loose = box_around(right), box_around(left, margin=15)
+    assert min(iou(*pair) for pair in zip(masks_for(tight, loose), (right, left), strict=True)) > 0.9
+    (only,) = masks_for(loose, Box(1, 1, 1.2, 1.2))
+    assert iou(only, left) > 0.9
+    assert "a.png: 1 of 2" in "".join(capsys.readouterr())
+    monkeypatch.setattr(Segmenter, "leaves_in", None)
+    assert np.array_equal(masks_for(replace(loose, label="renamed"), Box(1, 1, 1.2, 1.2)), [only])
+
+
+def test_the_leaf_may_be_red_lobed_or_cut_off_by_the_frame():
+    photo, mask = leaf(3).photo, leaf(3).mask
+    assert iou(main_leaf(np.where(mask[..., None], photo[..., [1, 0, 2]], photo)), mask) > 0.9
+
+    close = tuple(slice(side.start + 12, side.stop - 12) for side in bounds(mask))
+    assert iou(main_leaf(photo[close].copy()), mask[close]) > 0.9
+
+    y, x = np.mgrid[-128:128, -128:128]
+    lobed = np.hypot(x, y) < 90 + 30 * np.cos(5 * np.arctan2(y, x))
+    grain = cv2.resize(np.random.default_rng(0).normal(1, 0.08, (64, 64)), (256, 256))[..., None]
+    assert iou(main_leaf((np.where(lobed[..., None], (70, 130, 60), (120, 85, 70)) * grain).astype("u1")), lobed) > 0.9
 
 
 def test_a_folder_of_the_users_masks_is_never_written_to(own_photos):
