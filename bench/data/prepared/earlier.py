@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bench.data.files.maskstore import MaskStore
 from bench.data.prepared.dataset import CONTENTS, PreparedSet
-from bench.data.sources.folders import Source, read_source
-from bench.data.sources.photo import Photo
+from bench.data.sources.folders import read_source
+from bench.data.sources.photo import Photo, Source
 from bench.data.sources.readers.parquet import shards_key
 from bench.data.sources.stored import with_stored_masks
 from bench.errors import UserError

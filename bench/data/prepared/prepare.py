@@ -29,8 +29,9 @@ from bench.data.prepared.intake import read_photos
 from bench.data.prepared.reviews import require_no_later_review, reviews_in
 from bench.data.prepared.summary import set_aside_lines
 from bench.data.segmentation.segment import with_masks
-from bench.data.sources.folders import Source, read_source
+from bench.data.sources.folders import read_source
 from bench.data.sources.hub import local_folder
+from bench.data.sources.photo import Source
 from bench.data.sources.readers.choice import IHARMONY, TITLES, find_layout
 from bench.data.sources.sample import SAMPLE_RECORD
 from bench.errors import UserError, listing

@@ -7,6 +7,7 @@ from bench.data.files.marks import Annotation
 from bench.data.sources.classes import Hosts
 from bench.data.sources.layout import FOLDER_NAMES, SourceFile
 from bench.data.sources.readers.choice import FOLDERS, TABLE, both_fit
+from bench.data.sources.readers.columns import are_numbers
 from bench.data.sources.readers.reading import Reading, a_few
 from bench.names import words_of
 
@@ -57,11 +58,13 @@ def _strays(photos: list[SourceFile], named: set[str], annotations: dict[str, An
 
 
 def _folders_outrank_table(folders: dict[str, str], table: Reading) -> bool:
+    """Keep class folders if the table agrees with them, or holds something else, such as the weather."""
     names = set(table.labels.values())
     if not _are_classes(folders, table.labels, names):
         return False
     pairs = {(folders[photo], label) for photo, label in table.labels.items() if folders[photo]}
-    if len(pairs) > min(len({x for x, _ in pairs}), len({x for _, x in pairs})):
+    are_classes = _healthy(names) or are_numbers(list(names)) or _share_words({x for x, _ in pairs}, names)
+    if are_classes and len(pairs) > min(len({x for x, _ in pairs}), len({x for _, x in pairs})):
         evidence = f"{a_few(sorted(table.classes_from))} gives other classes than the folders do"
         raise both_fit(FOLDERS, TABLE, evidence)
     return True

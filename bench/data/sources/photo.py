@@ -1,8 +1,9 @@
-"""A user's photo, with its class, its given split and its annotation."""
+"""A user's photos, each with its class, its given split and its annotation."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from bench.data.files.annotations import PICTURES, Annotation, from_file
 from bench.data.files.images import upright_shape
 from bench.data.files.masks import WrongMaskError, check_mask, check_shape, is_inverted
 from bench.errors import UserError
+from bench.files import fingerprint
 from bench.names import printable
+from bench.seeds import SEED, derive_seed
 
 UNLABELLED = "leaf"
 
@@ -59,9 +62,10 @@ class Photo:
         return printable(text).strip()
 
     def label(self, leaf: int = 0) -> str:
-        """Return the photo's class, or else the one that its annotation or its box gives this leaf."""
+        """Return the photo's class, or else the one that this leaf's outline, box or lesions name."""
         drawn = self.annotation.label(leaf) if self.annotation else self.boxes[leaf].label if self.boxes else ""
-        return self.photo_label or drawn or (self.lesions.label(leaf) if self.lesions else "") or UNLABELLED
+        disease = self.lesions.label(0) if self.lesions and not self.lesions.labels else ""  # it marks only lesions
+        return self.photo_label or drawn or disease or UNLABELLED
 
     def leaves(self, shape: tuple[int, ...] | None = None) -> list[np.ndarray]:
         """Return a checked mask for each leaf, at `shape` or else at the size of the upright photo."""
@@ -100,3 +104,34 @@ class Photo:
             yield
         except WrongMaskError as error:
             raise WrongMaskError(error.cause, error.detail, annotation.file, self.path) from None
+
+
+@dataclass(frozen=True)
+class Source:
+    root: Path
+    photos: list[Photo]
+    references: dict[str, list[Path]]  # style -> colour references
+    notes: list[str]  # what was passed over
+    layout: str = ""
+    classes_from: str = ""  # the files or folders that give them, if any do
+    split_from: str = ""
+    annotations: dict[str, Annotation] = field(default_factory=dict)  # the user's own, boxes too, by photo
+
+    def limited(self, limit: int | None) -> "Source":
+        """Keep at most `limit` photos a class. A larger limit keeps the photos of a smaller one."""
+        classes = defaultdict(list)
+        for photo in sorted(self.photos, key=lambda photo: derive_seed(SEED, photo.name)):
+            classes[photo.label()].append(photo.name)
+        kept = {name for names in classes.values() for name in names[:limit]}
+        return replace(self, photos=[photo for photo in self.photos if photo.name in kept])
+
+    def fingerprint(self) -> str:
+        """Hash every photo, annotation and reference."""
+        files = {photo.path for photo in self.photos} | {p for ps in self.references.values() for p in ps}
+        files |= {x.file for photo in self.photos for x in (photo.annotation, photo.lesions) if x}
+        return fingerprint(sorted(files), [photo.name for photo in self.photos])
+
+    def fingerprint_of_labels(self) -> str:
+        """Hash what tables, lists and boxes say, which no photo or mask holds."""
+        rows = ((x.photo_label, x.annotation and x.annotation.labels, x.split, x.boxes) for x in self.photos)
+        return fingerprint([], list(map(str, rows)))

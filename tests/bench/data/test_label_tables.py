@@ -60,6 +60,8 @@ def test_a_table_gives_the_classes_and_annotations_the_masks(tmp_path):
 def test_a_table_that_contradicts_the_class_folders_is_named(tmp_path):
     files = {f"{label}/{stem}.jpg": PHOTO for stem, label in CLASSES.items()}
     assert labels(source(tmp_path, files | {"train.csv": NUMBERS})) == CLASSES
+    found = source(tmp_path, {"train.csv": "file,condition\n001,sunny\n002,sunny\n003,rain\n004,rain"})
+    assert (labels(found), found.layout, len(found.notes)) == (CLASSES, "class folders", 1)
     with pytest.raises(UserError, match="--layout folders or --layout table"):
         source(tmp_path, {"train.csv": NUMBERS.replace("004.jpg,0", "004.jpg,1")})
     assert labels(read_source(tmp_path, layout="folders")) == CLASSES
