@@ -1,6 +1,5 @@
 """What a run keeps on disk. It needs no torch, so reports and the app open quickly."""
 
-import os
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from bench.data.prepared.dataset import PreparedSet, is_prepared
 from bench.data.sources.classes import ClassPair
 from bench.errors import UserError
 from bench.files import read_record, require_same, write_record
-from bench.names import slug
+from bench.names import relative_path, slug
 from bench.outputs import folder_kind
 from bench.seeds import derive_seed
 from bench.tables import read_csv
@@ -128,7 +127,7 @@ class Run:
             require_same(root, old.settings.given(), settings.given())
             require_same(root, *({f"weights of {k}": v for k, v in x.items()} for x in (old.weights, weights)))
             stored, weights, remarks = old.settings, old.weights | weights, old.remarks if remarks is None else remarks
-        place = os.path.relpath(data.root.resolve(), root.resolve())
+        place = relative_path(data.root, root)
         return cls(root, place, data.synthetic, replace(stored, **settings.given()), weights, remarks or [])
 
     @classmethod

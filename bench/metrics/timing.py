@@ -25,13 +25,18 @@ def median_seconds(
 
 
 def peak_bytes(work: Callable[[], object]) -> int:
-    """Measure how far the process's resident memory rises during `work`."""
+    """Measure how far the process's own memory rises during `work`."""
     process, finished = psutil.Process(), threading.Event()
-    resident = [process.memory_info().rss]
+
+    def own_bytes() -> int:
+        memory = process.memory_info()
+        return int(memory.rss - getattr(memory, "shared", 0))  # a fork has yet to map the libraries' code again
+
+    resident = [own_bytes()]
 
     def watch() -> None:
         while not finished.wait(0.001):
-            resident.append(process.memory_info().rss)
+            resident.append(own_bytes())
 
     threading.Thread(target=watch, daemon=True).start()
     try:

@@ -1,6 +1,5 @@
 """`report`: writes the tables, plots and pages of one run, or of several merged."""
 
-import os
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from bench.console import say
 from bench.data.prepared.dataset import SYNTHETIC_NOTE
 from bench.errors import UserError
 from bench.files import atomic, read_record, write_record, write_text
+from bench.names import relative_path
 from bench.outputs import OutputFiles, folder_kind
 from bench.report.collect import LOSSES, TSNE, Collection, collect
 from bench.report.columns import LAYOUTS
@@ -29,6 +29,7 @@ GRID_ROWS = 6
 MERGED = "merged.json"  # the other runs whose rows are in a run's tables
 PAPER = "paper"
 UTILITY, SPEED = ("utility", "utility-summary", "utility-classes"), ("speed",)  # the tables of other commands
+OF_THE_SET = "classes", "dataset"  # they are kept if the set is gone
 ALWAYS_WRITTEN = "harmonization", "ablation", "translation", "efficiency", "diversity"
 TABLES = tuple(dict.fromkeys([*LAYOUTS, *SETUP, *UTILITY, LOSSES, TSNE]))
 
@@ -117,7 +118,7 @@ def _write(sources: list[Path], folder: Path, chosen: Chosen | None, *, overwrit
             if name in guarded:
                 outputs.record(folder / name)
     if is_run(folder):
-        others = [os.path.relpath(x.resolve(), folder.resolve()) for x in sources[1:] if is_run(x)]
+        others = [relative_path(x, folder) for x in sources[1:] if is_run(x)]
         write_record(folder / MERGED, {"runs": others})
     return Report.open(folder)
 
@@ -131,8 +132,8 @@ def _read_tables(folder: Path, names: Iterable[str]) -> dict[str, pd.DataFrame]:
 def _gather(sources: list[Path], collection: Collection | None) -> dict[str, pd.DataFrame]:
     """Join the runs' tables, their other commands' tables, and the rows of the folders that are no runs."""
     tables = {name: table for name, table in collection.tables.items() if len(table)} if collection else {}
-    for names in UTILITY, SPEED:
-        tables |= next(filter(None, (_read_tables(x, names) for x in sources if is_run(x))), {})
+    for names in UTILITY, SPEED, OF_THE_SET:
+        tables = next(filter(None, (_read_tables(x, names) for x in sources if is_run(x))), {}) | tables
     first = next(filter(is_run, sources), sources[0])
     for folder in (x for x in sources if not is_run(x)):
         if not (older := _read_tables(folder, TABLES)):
@@ -161,8 +162,8 @@ def _build(sources: list[Path], folder: Path, chosen: Chosen | None, *, with_pho
         if chosen:
             figure.set_layout_engine("none")  # it is laid out already, which takes as long as drawing it
             save_figure(figure, folder / PAPER / f"{name}.pdf")
-    for plot in (path for x in sources if not is_run(x) for name in tables for path in plot_files(x, name)):
-        if not (folder / "plots" / plot.name).exists():  # published without the table behind it
+    for plot in (path for x in sources for name in (UTILITY if is_run(x) else LAYOUTS) for path in plot_files(x, name)):
+        if not (folder / "plots" / plot.name).exists():  # an earlier release's, which its tables cannot draw again
             with atomic(folder / "plots" / plot.name) as temporary:
                 shutil.copyfile(plot, temporary)
     if chosen:

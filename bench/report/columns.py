@@ -102,7 +102,7 @@ def _distances(space: FeatureSpace) -> tuple[Column, ...]:
     told = f"How often a linear classifier on {name} features tells the model's images from real ones: 50% is chance."
     return (
         Column(space.frechet, f"FD {name}", ".1f", LOWEST, meaning=f"The Fréchet {rest}"),
-        Column(space.kernel, f"KD {name}", ".3f", LOWEST, meaning=f"The kernel {rest}"),
+        Column(space.kernel, f"KD {name}", ".2f", LOWEST, meaning=f"The kernel {rest}"),
         *([Column(space.probe, "Probe accuracy", ".0%", 0.5, meaning=told)] if space.probe else []),
     )
 

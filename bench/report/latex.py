@@ -1,18 +1,20 @@
 """Tables as LaTeX, in the style of booktabs. They need the packages `booktabs` and `graphicx`."""
 
+import math
 import re
 from collections.abc import Iterable
-from string import ascii_lowercase
+from itertools import product
+from string import Template, ascii_lowercase
 
 import pandas as pd
 
 from bench.parallel import chunked
-from bench.report.columns import NOTE, TRAINING, Column, Layout
+from bench.report.columns import BUDGET, NOTE, TRAINING, Column, Layout
 from bench.report.marks import is_reference, legend, notes_of
 from bench.report.text import context
 
-ROWS_PER_FLOAT = 30  # a float cannot run over a page
-LEFT_OUT = {NOTE.key, *(column.key for column in TRAINING)}  # of a leaderboard: the hyperparameters have a table
+ROWS_PER_FLOAT, NUMBERS_PER_FLOAT = 30, 9  # so that a float fits a page, in type that can be read
+LEFT_OUT = {NOTE, *TRAINING} - {BUDGET}  # of a leaderboard: the hyperparameters have a table
 _REPLACEMENTS = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -40,15 +42,31 @@ _REPLACEMENTS = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "“": "``",
     "”": "''",
 }
-_DOCUMENT = r"""% Compile this with pdflatex. For names in a non-Latin script, use xelatex and a suitable font.
+_FLOAT = Template(r"""\begin{table*}[t]
+\centering
+\caption{$caption}
+\label{tab:$label}
+\smallskip
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\begin{tabular}{$alignment}
+\toprule
+$heading \\
+\midrule
+$rows
+\bottomrule
+\end{tabular}}
+\par\smallskip{\footnotesize\raggedright $beneath\par}
+\end{table*}
+""")
+_DOCUMENT = Template(r"""% Compile this with pdflatex. For names in a non-Latin script, use xelatex and a suitable font.
 \documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,graphicx,iftex}
 \iftutex\usepackage{fontspec}\fi
 \begin{document}
-INPUTS
+$inputs
 \end{document}
-"""
+""")
 
 
 def escape(text: str) -> str:
@@ -59,45 +77,46 @@ def escape(text: str) -> str:
 
 def document(names: Iterable[str]) -> str:
     """Write a document that shows each of the tables."""
-    return _DOCUMENT.replace("INPUTS", "\n".join(rf"\input{{{name}}}\clearpage" for name in names))
+    return _DOCUMENT.substitute(inputs="\n".join(rf"\input{{{name}}}\clearpage" for name in names))
 
 
 def latex_table(name: str, layout: Layout, table: pd.DataFrame) -> str:
-    """Write the table as a float, with the best values in bold and the rows' notes as footnotes."""
-    table, is_leaderboard = table.reset_index(drop=True), NOTE in layout.columns
-    columns = [x for x in layout.shown(table) if not (is_leaderboard and x.key in LEFT_OUT and x.key != "budget")]
-    notes = notes_of(table) if is_leaderboard else pd.Series(dtype=str)
-    letters = {note: _letter(number) for number, note in enumerate(filter(None, notes.unique()))}
+    """Write the table with the best values in bold, and the rows' notes as footnotes. A large one comes in parts."""
+    table = table.sort_values(list(layout.groups), kind="stable").reset_index(drop=True)
+    is_leaderboard = NOTE in layout.columns
+    columns = [x for x in layout.shown(table) if not (is_leaderboard and x in LEFT_OUT)]
+    notes = notes_of(table).loc[lambda parts: (parts != "") & is_leaderboard]
+    letters = {note: _letter(number) for number, note in enumerate(notes.unique())}
     cells = pd.DataFrame({column.key: _cells(layout, table, column, columns) for column in columns})
-    for row, marks in notes[notes != ""].map(letters).groupby(level=0):
+    for row, marks in notes.map(letters).groupby(level=0):
         cells.iloc[row, 0] += rf"\textsuperscript{{{','.join(sorted(marks))}}}"
 
     bold = ["The best value is in bold."] * any(r"\textbf" in cell for cell in cells.to_numpy().flat)
     caption = " ".join([f"{layout.title}.", layout.caption_of(table), *bold])
-    footnotes = [
+    beneath = [
         rf"\textsuperscript{{{x}}}{escape(note[0].upper() + note[1:].rstrip('.'))}." for note, x in letters.items()
     ]
-    explained = [*legend(layout, table.drop(columns="note", errors="ignore")), f"{context(table)}." * is_leaderboard]
-    beneath, floats = " ".join([*footnotes, *map(escape, explained)]).strip(), []
-    for number, rows in enumerate(chunked(cells.to_numpy().tolist(), ROWS_PER_FLOAT)):
-        floats += [
-            r"\begin{table*}[t]",
-            r"\centering",
-            rf"\caption{{{escape(layout.title)}, continued.}}" if number else rf"\caption{{{escape(caption)}}}",
-            rf"\label{{tab:{name}{f'-{number + 1}' if number else ''}}}",
-            r"\smallskip",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join('r' if column.format else 'l' for column in columns)}}}",
-            r"\toprule",
-            " & ".join(map(_heading, columns)) + r" \\",
-            r"\midrule",
-            *(" & ".join(row) + r" \\" for row in rows),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            rf"\par\smallskip{{\footnotesize\raggedright {beneath}\par}}",
-            r"\end{table*}",
-        ]
-    return "\n".join(floats) + "\n"
+    beneath += map(escape, legend(layout, table.drop(columns="note", errors="ignore")))
+    beneath += [escape(f"Setting: {context(table)}.")] * is_leaderboard
+    parts = list(product(chunked(cells.to_dict("records"), ROWS_PER_FLOAT), _column_groups(columns)))
+    return "\n".join(
+        _FLOAT.substitute(
+            caption=escape(f"{layout.title}, continued." if number > 1 else caption),
+            label=f"{name}-{number}" if number > 1 else name,
+            alignment="".join("r" if column.format else "l" for column in shown),
+            heading=" & ".join(map(_heading, shown)),
+            rows="\n".join(" & ".join(row[x.key] for x in shown) + r" \\" for row in rows),
+            beneath=" ".join(beneath) if number == 1 else "",
+        )
+        for number, (rows, shown) in enumerate(parts, 1)
+    )
+
+
+def _column_groups(columns: list[Column]) -> list[list[Column]]:
+    """Share the numbers out evenly over as few parts as hold them. Each part repeats the columns of text."""
+    numbers = [column for column in columns if column.format]
+    size = math.ceil(len(numbers) / (math.ceil(len(numbers) / NUMBERS_PER_FLOAT) or 1)) or 1
+    return [[x for x in columns if not x.format or x in group] for group in chunked(numbers, size) or [[]]]
 
 
 def _letter(number: int) -> str:
@@ -106,7 +125,7 @@ def _letter(number: int) -> str:
 
 def _heading(column: Column) -> str:
     """Break a number's heading in two lines if it is long."""
-    words = column.title.split()
+    words = re.split(r" (?![↓↑→])", column.title)
     if not column.format or len(column.heading) < 9 or len(words) < 2:
         return escape(column.title)
     cut = min(range(1, len(words)), key=lambda n: max(len(" ".join(x)) for x in (words[:n], words[n:])))

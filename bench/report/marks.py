@@ -5,6 +5,7 @@ import pandas as pd
 from bench.report.columns import Layout
 from bench.runfolder import REFERENCES
 
+PASS_THROUGH = "composite"  # the harmonizer that returns its input
 DOES_NOTHING = "does nothing"
 NO_BETTER = "does not beat doing nothing"
 FAR_SHORT = "far short of its recipe"
@@ -27,7 +28,7 @@ def notes_of(table: pd.DataFrame) -> pd.Series:
 def is_reference(table: pd.DataFrame) -> pd.Series:
     """Find the rows that only frame the others, and so are never the best."""
     names = table.reindex(columns=["model", "condition"])
-    framing = names["model"].isin(REFERENCES) | names["condition"].isin(["real", "all-real"])
+    framing = names["model"].isin([*REFERENCES, PASS_THROUGH]) | names["condition"].isin(["real", "all-real"])
     return framing | notes_of(table).eq(DOES_NOTHING).groupby(level=0).any().astype(bool)
 
 

@@ -76,6 +76,8 @@ def bars(table: pd.DataFrame, columns: Sequence[Column], names: str = "model") -
         if f"{column.key}_low" in table:
             ends = (table[f"{column.key}_{end}"] * column.scale for end in ("low", "high"))
             axes.hlines(places, *ends, color="black", linewidth=1)
+        if column.format.endswith("%"):
+            axes.xaxis.set_major_formatter("{x:.0%}")
         axes.set(title=column.title, yticks=places, yticklabels=list(map(plain, table[names])))
     return figure
 

@@ -9,12 +9,11 @@ import pandas as pd
 
 from bench.metrics.intervals import ALPHA, Z95, Estimate, difference, percentile_interval
 from bench.metrics.networks import FEATURE_SPACES
-from bench.report.marks import DOES_NOTHING, NO_BETTER
+from bench.report.marks import DOES_NOTHING, NO_BETTER, PASS_THROUGH
 from bench.report.scores import ModelScores, by_seed, resample
 from bench.runfolder import UNTOUCHED
 from bench.tables import read_csv
 
-PASS_THROUGH = "composite"  # the harmonizer that returns its input
 MASK_SHARES = {"0–5%": 0.05, "5–15%": 0.15, "above 15%": 1.0}
 
 

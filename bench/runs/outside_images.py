@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.data.files.images import read_photo, resize
 from bench.data.sources.classes import find_class
-from bench.data.sources.layout import list_files
+from bench.data.sources.layout import Role, list_files
 from bench.errors import UserError
 from bench.names import normalise_name
 
@@ -18,7 +18,7 @@ _FAKE = re.compile(r"_fake(_B)?$")  # as CycleGAN's and pix2pix's test scripts n
 
 def find_images(folder: Path, labels: Collection[str], diseases: Collection[str]) -> dict[str, list[Path]]:
     """Group the images by class. Each subfolder is named as one of `labels`; a single disease needs no subfolder."""
-    files = [file for file in list_files(folder).files if file.is_picture and not file.among_masks]
+    files = [file for file in list_files(folder).files if file.is_picture and file.role < Role.MASKS]
     files = [file for file in files if _FAKE.search(file.path.stem)] or files
     by_folder, images = defaultdict(list), defaultdict[str, list[Path]](list)
     for file in files:

@@ -29,7 +29,7 @@ def write_hyperparameters(trained: Iterable[tuple[type[Method], Path]]) -> None:
         optimizer, training = method_class(checkpoint.scale).start_training()[0], checkpoint.training
         group = optimizer.param_groups[0]
         record = {
-            "optimizer": type(optimizer).__name__,
+            "optimizer": type(optimizer).__name__.lstrip("_"),
             "learning_rate": float(group["lr"]),
             "beta1": group.get("betas", [None])[0],
             "batch": recipe.batch,

@@ -33,6 +33,13 @@ def test_the_best_is_bold_with_its_ties_and_never_a_reference_row():
     assert re.findall(r"\\textbf\{(.*?)\}", latex_table("x", LAYOUTS["harmonization"], TABLE)) == ["300", "300", "0.90"]
 
 
+def test_a_large_table_comes_in_parts_that_hold_every_value():
+    layout = LAYOUTS["harmonization"]
+    keys = [column.key for column in layout.columns if column.best is not None]
+    text = latex_table("x", layout, pd.DataFrame(7.0, range(31), keys).assign(model="m"))
+    assert (text.count(r"\begin{table*}"), len(re.findall(r"& 7", text))) == (4, 31 * len(keys))
+
+
 def test_users_text_holds_no_command():
     assert escape(HOSTILE) == (
         r"{[}1{]} \textbackslash{}input\{x\} 50\% \& \$a\_b\textasciicircum{}c\$ "

@@ -10,6 +10,7 @@ import torch
 
 from bench.data.files.images import read_photo, write_image
 from bench.errors import UserError
+from bench.models.method import Scale
 from bench.outputs import output_folder
 from bench.registry import METHODS, get_method
 from bench.report.summary import show_summary
@@ -18,6 +19,7 @@ from bench.runs.efficiency import measure
 from bench.runs.outside import score
 from bench.runs.run import run
 from bench.tables import read_csv
+from bench.training.checkpoint import TrainingRecord, save_model
 from tests.conftest import RUN, RUN_MODELS
 from tests.helpers import CPU, ROOT, contents, wait_for
 
@@ -240,3 +242,11 @@ def test_models_that_share_a_network_share_a_measurement_and_a_crash_ends_only_i
     assert "terminated abruptly" in found["crash"]["error"]
     assert found["pctnet"] == found["pctnet-relit"] != found["leaftone"]
     assert found["leaftone"]["latency_ms"] > 0
+
+
+def test_a_converted_checkpoint_is_marked_as_trained_elsewhere(tiny_set, tmp_path):
+    save_model(tmp_path / "weights", METHODS["leaftone"](Scale()), TrainingRecord(converted_from=["net_G.pth"]))
+    report = run(tiny_set.root, tmp_path / "run", models=[], weights={"leaftone": tmp_path / "weights"}, **RUN)
+    row = rows(report, "harmonization").loc["leaftone"]
+    assert row["note"].endswith("; trained elsewhere; it is unknown whether it saw the test photos")
+    assert row[["images_seen", "recipe_share", "train_seconds"]].isna().all()
