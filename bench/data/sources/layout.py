@@ -31,7 +31,7 @@ _SPLITS = {
 }
 _COLOUR_WORDS = {"color", "colour", "rgb", "raw", "original", "originals"}
 _PHOTO_WORDS = _COLOUR_WORDS | {"images", "image", "imgs", "img", "photos", "photo", "pictures", "pics", "jpegimages"}
-_FILLERS = {"data", "dataset", "set", "obj", "default", "jpeg", "vocdevkit", "voc"}
+_FILLERS = {"data", "dataset", "set", "dir", "folder", "files", "obj", "default", "jpeg", "vocdevkit", "voc"}
 _MASK_WORDS = {"mask", "masks", "seg", "segs", "gt"}
 _ANNOTATION_WORDS = _MASK_WORDS | {
     *("label", "labels", "annotation", "annotations", "ann", "anns"),
@@ -71,6 +71,11 @@ class SourceFile:
     def named_split(self) -> str | None:
         """Return the split of its folder, or else the one in its own name, as in `train.csv`."""
         return self.split or split_in(self.path.stem)
+
+    @property
+    def subset(self) -> str:
+        """Return the folder of photos that a file such as `instances_north.json` is named after, in lower case."""
+        return self.path.stem.removeprefix("instances_").casefold()
 
     @property
     def among_masks(self) -> bool:

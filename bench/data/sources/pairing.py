@@ -66,6 +66,8 @@ class PhotoIndex:
         photos = self.beside(file) if alone else []
         if name and len(photos) != 1:
             photos = self.named(name, file) or photos
+        if alone and not photos and not file.is_picture and file.label not in self.labels:  # as in `xmls/`
+            photos = [x for x in self.named(file.path.stem, file) if file.split in (None, x.split)]
         if len(photos) > 1:
             raise UserError(
                 f"{file.path} could be about {photos[0].name} or {photos[1].name}. Put it in a folder "
@@ -78,6 +80,6 @@ def _nearest(photos: list[SourceFile], file: SourceFile, *folders: str) -> list[
     """Keep the photos that share the most folders with the file or with `folders`, and then its split."""
     if len(photos) < 2:
         return photos
-    hints = {*folders, *_key(file.folder).split("/")}
+    hints = {*folders, file.subset, *_key(file.folder).split("/")}
     scores = [(len(hints.intersection(_key(x.folder).split("/"))), x.split == file.named_split) for x in photos]
     return [photo for photo, score in zip(photos, scores, strict=True) if score == max(scores)]

@@ -51,6 +51,7 @@ from tests.helpers import iou
         ("dev/label 1/a.jpg", "leaf_masks/a.png", "label 1", "val"),
         ("raw/color/Corn___rust/a b.JPG", "raw/segmented/Corn___rust/a b_final_masked.png", "Corn___rust", None),
         ("segmented/rust/a.jpg", "segmented/rust/a_seg.png", "segmented/rust", None),
+        ("img_dir/val/a.jpg", "ann_dir/val/a.png", "leaf", "val"),
         ("trainB/a.jpg", "trainB_mask/a.png", "B", "train"),
         ("healthy2rust/test_A/a.jpg", "healthy2rust/test_A_seg/a.png", "A", "test"),
     ],
@@ -190,6 +191,16 @@ def test_coco_names_the_classes_where_folders_do_not(tmp_path, folders, file, na
     found = source(tmp_path, files | {file: coco_set({name.format(x): y for x, y in TWO.items()})})
     assert (labels(found), set(splits(found).values()), found.notes) == (TWO, {split}, [])
     assert (found.layout, found.classes_from) == ("COCO", file)
+
+
+def test_annotations_find_their_photos_from_any_folder(tmp_path):
+    files = {f"images/{x}/1.jpg": PHOTO for x in TWO}
+    found = source(
+        tmp_path / "1", files | {f"annotations/instances_{x}.json": coco_set({"1.jpg": y}) for x, y in TWO.items()}
+    )
+    assert [x.label() for x in found.photos] == ["healthy", "rust"]
+    files = {f"Bilder/{x}.jpg": PHOTO for x in TWO} | {f"xmls/{x}.xml": voc_xml((y, A_POINTS)) for x, y in TWO.items()}
+    assert labels(source(tmp_path / "2", files)) == TWO
 
 
 def test_class_folders_outrank_the_names_of_shapes_and_a_subset_is_no_class(tmp_path):

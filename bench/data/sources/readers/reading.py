@@ -91,7 +91,7 @@ class Reading:
     def add_all(self, folder: Folder, file: SourceFile, annotations: list[Annotation]) -> None:
         """Take a file that is about many photos. Its name, as in `instances_val.json`, may give their split."""
         self.used.add(file)
-        self.subsets.add(file.path.stem.removeprefix("instances_").casefold())
+        self.subsets.add(file.subset)
         photos = [folder.index.photo_of(file, x.photo_name, alone=len(annotations) == 1) for x in annotations]
         for photo, annotation in zip(photos, annotations, strict=True):
             if photo:

@@ -18,10 +18,7 @@ def read_yolo(folder: Folder) -> Reading:
     names = ClassNames(folder, reading)
     keypoints = any("kpt_shape" in config for config in names.configs.values())
     for file in files:
-        photo = folder.index.photo_of(file)
-        if photo is None and not file.split and file.label not in folder.index.labels:  # as in `yolo_labels/`
-            photo = folder.index.photo_of(file, file.path.stem)
-        reading.add(photo, file, yolo.parse(file.path, names.of(file), keypoints=keypoints))
+        reading.add(folder.index.photo_of(file), file, yolo.parse(file.path, names.of(file), keypoints=keypoints))
     for file, config in names.configs.items():
         _add_splits(reading, folder, file, config)
     return reading
