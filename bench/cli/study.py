@@ -15,6 +15,7 @@ from bench.cli.options import (
     Overwrite,
     OwnMethods,
 )
+from bench.cli.utility import _named_folders as named_folders
 
 cli = typer.Typer(help="The blind test.", no_args_is_help=True)
 
@@ -25,6 +26,9 @@ def create(
     out: Annotated[Path, Option(help="The study's folder.")],
     models: Annotated[str, Option(help="Names or classes, separated by commas. Default: the track's best.")] = "",
     methods: OwnMethods = None,
+    images: Annotated[
+        list[str] | None, Option(help="NAME=FOLDER, or a folder: diseased images made elsewhere, to show as a model.")
+    ] = None,
     track: Annotated[str | None, Option(help="harmonization or translation. Default: by the models.")] = None,
     count: Annotated[int, Option(help="Generated images; there are as many real ones.")] = 60,
     size: Annotated[int | None, Option(max=2048, help="Image side in pixels, at least 256.")] = None,
@@ -36,7 +40,16 @@ def create(
 
     names = [name.strip() for name in models.split(",") if name.strip()]
     create_study(
-        run, out, models=names, methods=methods or (), data=data, track=track, count=count, size=size, seed=seed
+        run,
+        out,
+        models=names,
+        methods=methods or (),
+        images=named_folders(images or []),
+        data=data,
+        track=track,
+        count=count,
+        size=size,
+        seed=seed,
     )
     print(f"Serve it to raters with: python -m bench app --study {shlex.quote(str(out))}")
 

@@ -46,7 +46,8 @@ class Viewer:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """The models that can be shown, best first; of several seeds, the first."""
-        scored = [entry for run in self.runs if self.run for entry in run.entries() if entry.scores(self.stage)]
+        scored = [entry for run in self.runs if self.run for entry in run.entries() if entry.paired]
+        scored = [entry for entry in scored if entry.scores(self.stage)]
         scored.sort(key=lambda entry: entry.track != self.track)
         found = {name: next((entry for entry in scored if entry.model == name), None) for name in self.table["model"]}
         return {name: entry for name, entry in found.items() if entry and name not in NOT_OUTPUTS}

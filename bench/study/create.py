@@ -1,7 +1,8 @@
 """`study create`: real and generated images, matched by class, in which no source photo appears twice."""
 
 import secrets
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import cycle, islice
 from pathlib import Path
@@ -14,14 +15,15 @@ from bench.data.files.images import resize, write_image
 from bench.data.files.masks import bounds
 from bench.data.prepared.originals import Originals
 from bench.errors import UserError, suggestion
-from bench.files import write_record
+from bench.files import atomic, write_record
 from bench.outputs import output_folder
 from bench.registry import MethodSpec, get_method, is_class_path
 from bench.report.build import Report
-from bench.report.rows import DOES_NOTHING
+from bench.report.marks import DOES_NOTHING, UNKNOWN_TRAINING
 from bench.runfolder import Run
 from bench.seeds import SEED
-from bench.study.pairs import HarmonizedPairs, Materials, Pairs, Picture, TranslatedPairs
+from bench.study.materials import Materials
+from bench.study.pairs import HarmonizedPairs, Pairs, Picture, TranslatedPairs
 from bench.study.store import RECORD, Item, Study
 
 MIN_SIZE = 256
@@ -34,6 +36,7 @@ def create_study(
     *,
     models: Sequence[MethodSpec] = (),
     methods: Sequence[MethodSpec] = (),
+    images: Mapping[str, str | Path] | None = None,
     data: str | Path | None = None,
     track: str | None = None,
     count: int = 60,
@@ -43,40 +46,49 @@ def create_study(
     """Make `count` generated images, shared among `models` (by default the best), and as many real ones.
 
     `methods` are the classes of the user's own models. `data` is the folder of the run's photos, if they have moved.
+    `images` names folders of diseased images that were made elsewhere, each of which counts as a model.
     """
     opened, out = Run.open(Path(run)), Path(out)
     size = size or max(MIN_SIZE, opened.data.size)
     if size < MIN_SIZE or count < 1:
         raise UserError(f"A study needs at least one image, of at least {MIN_SIZE} px: small ones hide flaws.")
     own = {spec: get_method(spec) for spec in models if not isinstance(spec, str) or is_class_path(spec)}
-    which, names = _choose(opened, list(dict.fromkeys(own[x].name if x in own else str(x) for x in models)), track)
+    folders = {name: Path(folder) for name, folder in (images or {}).items()}
+    names = list(dict.fromkeys(own[x].name if x in own else str(x) for x in models))
+    which, names = _choose(opened, names, list(folders), track)
     originals = Originals(opened.data, "Name the folder that holds the run's photos with --data.", data)
     with output_folder(out, "study"):
         if (out / RECORD).exists():
             raise UserError(f"{out} already holds a study, and perhaps its votes. Name another --out.")
-        pair = opened.pair if which == "translation" else None
-        materials = Materials(opened, originals, [*own.values(), *map(get_method, methods)], seed)
-        source = TranslatedPairs(materials, pair) if pair else HarmonizedPairs(materials, size)
-        items = _write_images(source, names, count, size, out)
-        if not items:
-            raise UserError("There are too few photos for even one generated image and a real one of its class.")
-        items.sort(key=lambda item: item.image)
+        classes = [*own.values(), *map(get_method, methods)]
+        materials = Materials(opened, which, size, originals, classes, folders, seed)
+        source = TranslatedPairs(materials, names) if which == "translation" else HarmonizedPairs(materials)
+        shutil.rmtree(out / "images", ignore_errors=True)  # of an attempt that was killed
+        with atomic(out / "images") as folder:
+            items = sorted(_write_images(source, names, count, size, folder), key=lambda item: item.image)
+            if not items:
+                raise UserError("There are too few photos for even one generated image and a real one of its class.")
         write_record(
             out / RECORD,
             {"id": secrets.token_hex(8), "track": which, "drawn": opened.synthetic, "items": list(map(asdict, items))},
         )
     pairs = len(items) // 2
     say(f"{pairs} real and {pairs} generated images at {size} px, from {', '.join(names)} ({which}).")
+    if folders:
+        say(f"For {', '.join(folders)}, {UNKNOWN_TRAINING}, which are among the real images.", "yellow")
     if pairs < count:
         say(f"That is fewer than the {count} asked for: no more can be made without using a photo twice.", "yellow")
     return Study(out)
 
 
-def _choose(run: Run, models: list[str], track: str | None) -> tuple[str, list[str]]:
+def _choose(run: Run, models: list[str], folders: list[str], track: str | None) -> tuple[str, list[str]]:
     entries = {entry.model: entry for entry in run.entries() if entry.track != "reference" and not entry.error}
     if unknown := [name for name in models if name not in entries]:
         raise UserError(f"{run.root} has no finished model named {unknown[0]!r}. {suggestion(unknown[0], entries)}")
-    translators = [name for name in models or entries if entries[name].track == "translation"]
+    if twice := [name for name in folders if name in models]:
+        raise UserError(f"{twice[0]} names both a model and a folder of images. Give the folder another name.")
+    translators = folders + [name for name in models or entries if entries[name].track == "translation"]
+    models = models + folders
     if track is None:
         track = "translation" if translators and (models or len(translators) == len(entries)) else "harmonization"
     if track not in TRACKS:
@@ -101,7 +113,7 @@ def _write_images(pairs: Pairs, models: list[str], count: int, size: int, out: P
             break
         for truth, picture in zip(("generated", "real"), pair, strict=True):
             name, sources = f"{secrets.token_hex(8)}.png", [row.source for row in picture.sources]
-            write_image(out / "images" / name, _view(picture, size))
+            write_image(out / name, _view(picture, size))
             items.append(Item(name, truth, model, picture.label, sources))
     return items
 

@@ -70,11 +70,13 @@ def _create(run: Run, methods: Sequence[str], form: Form) -> Study:
     form.work.advance("Loading the models")
     from bench.study.create import create_study
 
+    folder = Path(form.text("images").strip()).expanduser().resolve()
     return create_study(
         run.root,
         run.root / "studies" / slug(form.text("name")),
         models=form.all("model"),
         methods=methods,
+        images={folder.name: folder} if form.text("images").strip() else None,
         data=form.text("photos").strip() or None,
         track=form.text("track") or None,
         count=int(form.number("count")),

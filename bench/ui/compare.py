@@ -11,7 +11,6 @@ from bench.report.columns import LAYOUTS, Column
 from bench.report.rows import DOES_NOTHING
 from bench.report.side_by_side import Tile, side_by_side
 from bench.report.viewer import DIFFERENCE_RANGE, Viewer
-from bench.runfolder import Run, is_run
 from bench.ui import look
 from bench.ui.files import new_path
 from bench.ui.folders import Folders, version
@@ -25,11 +24,7 @@ PNG_DPI = 200
 @lru_cache(maxsize=2)
 def _viewers(folder: Path, _version: str) -> dict[str, Viewer]:
     report = Report.open(folder)
-    viewers = {
-        track: Viewer([Run.open(folder)] if is_run(folder) else [], track, report.tables[track])
-        for track in TRACKS
-        if track in report.tables
-    }
+    viewers = {track: Viewer(report.runs, track, report.tables[track]) for track in TRACKS if track in report.tables}
     return {track: viewer for track, viewer in viewers.items() if viewer.entries}
 
 
@@ -113,5 +108,5 @@ def _save(form: Form, tiles: list[Tile], heading: str, file: Path) -> Path:
 
     zoom = form.number("zoom", 1), form.number("x", 0.5), form.number("y", 0.5)
     shown = [tile.as_shown(*zoom, form.number(f"slider-{n}", 50) / 100) for n, tile in enumerate(tiles)]
-    write_png(side_by_side([shown], heading), file)
+    write_png(side_by_side([shown], heading), file, PNG_DPI)
     return file

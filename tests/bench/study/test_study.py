@@ -1,13 +1,16 @@
 from collections import Counter
+from itertools import product
 
+import numpy as np
 import pytest
 
-from bench.data.files.images import read_photo
+from bench.data.files.images import read_photo, write_image
 from bench.data.sources.sample import write_sample
 from bench.errors import UserError
 from bench.runs.run import run
 from bench.study.create import create_study
 from bench.study.stats import analyse
+from bench.study.store import ANSWERS
 from bench.study.votes import read_votes
 from bench.tables import write_csv
 from tests.helpers import bench
@@ -34,6 +37,20 @@ def test_every_model_gets_every_disease_equally_and_no_healthy_leaf(tmp_path, no
     report = run(photos, tmp_path / "run", models=models, profile="quick", size=32)
     items = create_study(report.folder, tmp_path / "study", models=models).items
     assert Counter((x.model, x.label) for x in items) == {(m, x): 2 for m in models for x in ("rust", "septoria")}
+
+
+def test_images_made_elsewhere_are_a_model_unless_their_size_would_give_them_away(finished, tmp_path):
+    for number in range(3):
+        write_image(tmp_path / f"diffusion/{number}.jpg", np.full((300, 400, 3), 40 * number, np.uint8))
+    arguments = {"models": ["leaftone"], "images": {"mine": tmp_path / "diffusion"}, "count": 4}
+    study = create_study(finished.folder, tmp_path / "study", **arguments)
+    assert Counter((x.model, x.truth) for x in study.items) == dict.fromkeys(product(["leaftone", "mine"], ANSWERS), 2)
+    shown = [read_photo(study.root / "images" / x.image) for x in study.items if not x.sources]
+    assert {(x.shape, np.ptp(x)) for x in shown} == {((256, 256, 3), 0)}
+    assert len({x.max() for x in shown}) == 2
+    with pytest.raises(UserError, match="under 512 px"):
+        create_study(finished.folder, tmp_path / "large", size=512, **arguments)
+    assert not (tmp_path / "large").exists()
 
 
 def test_a_study_is_never_made_over_another(finished, study):
