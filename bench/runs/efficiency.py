@@ -84,13 +84,17 @@ def latency_ms(method: Method, device: torch.device) -> float:
 def measure(methods: Sequence[type[Method]], device: torch.device) -> Iterator[tuple[type[Method], dict[str, Any]]]:
     """Yield each method's row of the efficiency table, or its `error`.
 
-    One new process imports torch, and forks a fresh one for each method, in which nothing else holds memory.
+    One new process imports torch, and starts a fresh one for each method, in which nothing else holds memory.
     """
     groups = defaultdict(list)
     for method in methods:
         groups[_architecture(method)].append(method)
     for group, row in zip(groups.values(), _measure_apart([x[0] for x in groups.values()], device), strict=True):
-        yield from ((method, row if "error" in row else size_of(method) | row) for method in group)
+        try:
+            size: dict[str, Any] = {} if "error" in row else size_of(group[0])
+        except Exception as error:
+            size = {"error": describe_failure(error)}
+        yield from ((method, size | row) for method in group)
 
 
 def _architecture(method_class: type[Method]) -> object:
@@ -130,7 +134,8 @@ def _measure_here(spec: bytes, device: torch.device) -> dict[str, Any]:
 
 
 def _print_rows(specs: Sequence[bytes], device: torch.device) -> None:
-    context = multiprocessing.get_context("fork" if psutil.LINUX else "spawn")  # elsewhere, forking is unsafe
+    can_fork = psutil.LINUX and device.type == "cpu"  # neither macOS nor a GPU's driver is safe to fork
+    context = multiprocessing.get_context("fork" if can_fork else "spawn")
     for spec in specs:
         try:
             with ProcessPoolExecutor(1, context) as pool:
