@@ -113,10 +113,6 @@ def _host(disease: str, healthy: list[str], diseases: list[str], preferred: list
     return max(fitting, key=lambda x: (x in preferred, len({*words_of(x)} & {*words_of(disease)})), default=None)
 
 
-def is_healthy(label: str) -> bool:
-    return says_healthy(label)
-
-
 def find_class(name: str, labels: Collection[str]) -> str:
     """Find the class that the user means, whatever the letter case and spacing."""
     matches = [label for label in labels if label == name] or [x for x in labels if words_of(x) == words_of(name)]
