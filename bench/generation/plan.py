@@ -21,16 +21,21 @@ FEW_DONORS = 3
 Classes = Mapping[str, Sequence[LazyLeaf]]
 
 
-def training_leaves(classes: Classes, label: str, device: torch.device, host: str | None = None) -> TrainingLeaves:
-    """Pair a disease with the class `host`, or else with the healthy class of its crop."""
-    host = host or Hosts.find(classes).diseases.get(label)
-    return TrainingLeaves(label, classes[label], classes.get(host or "", []), device, host)
+def training_leaves(classes: Classes, label: str, device: torch.device, host: str | None) -> TrainingLeaves:
+    """Pair a disease with the class `host`, whose photos should show no leaf of another class: it would get no label.
+
+    If all of them do, they still serve as hosts, but no image made from them is called healthy.
+    """
+    others = {leaf.source for name, leaves in classes.items() if name != host for leaf in leaves}
+    healthy = classes.get(host or "", [])
+    clean = [leaf for leaf in healthy if leaf.source not in others]
+    return TrainingLeaves(label, classes[label], clean or healthy, device, host if clean else None)
 
 
-def diseases_of(classes: Classes, model: LoadedModel, hosts: Hosts | None = None) -> list[TrainingLeaves]:
+def diseases_of(classes: Classes, model: LoadedModel, hosts: Hosts) -> list[TrainingLeaves]:
     """List the diseases that the model can make: every one, or the one that a GAN was trained for."""
     source, target, device = model.training.source_class, model.training.target_class, model.predictor.device
-    diseases = {x: host for x, host in (hosts or Hosts.find(classes)).diseases.items() if x in classes}
+    diseases = {x: host for x, host in hosts.diseases.items() if x in classes}
     if target:
         if missing := [label for label in (source, target) if label and label not in classes]:
             raise UserError(

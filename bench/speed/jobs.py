@@ -185,7 +185,7 @@ def generating(setup: Setup) -> Iterator[Timing]:
 
 def _seconds_per_image(setup: Setup, classes: Classes, count: int, suffix: str) -> float:
     model, out = shipped(setup.device), Path(mkdtemp(dir=setup.scratch))
-    plan = Plan(diseases_of(classes, model), model, DEFAULT_MODE)
+    plan = Plan(diseases_of(classes, model, Hosts.find(classes)), model, DEFAULT_MODE)
     folder = DataSetFolder(out, Categories(list(plan.diseases), [x for x in classes if x not in plan.diseases]), suffix)
     return _seconds(lambda: fill(folder, plan, count, SEED)) / len(folder.items())
 
