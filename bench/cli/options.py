@@ -44,3 +44,15 @@ def named_paths(items: list[str]) -> dict[str, str]:
     if wrong := [item for item in items if "=" not in item]:
         raise UserError(f"--weights takes NAME=PATH or NAME=OWNER/REPO, and got {wrong[0]!r}.")
     return {name.strip(): path for name, _, path in (item.partition("=") for item in items)}
+
+
+def named_folders(items: list[str]) -> dict[str, Path]:
+    """Read each item as NAME=FOLDER, or as a folder that lends its own name."""
+    folders: dict[str, Path] = {}
+    for item in items:
+        is_named = "=" in item and not Path(item).is_dir()
+        name, folder = item.split("=", 1) if is_named else (Path(item).resolve().name, item)
+        if name.strip() in folders:
+            raise UserError(f"Two folders of images are named {name!r}. Name each, as in --images NAME=FOLDER.")
+        folders[name.strip()] = Path(folder).expanduser()
+    return folders

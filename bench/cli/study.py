@@ -14,8 +14,8 @@ from bench.cli.options import (
     AsJson,
     Overwrite,
     OwnMethods,
+    named_folders,
 )
-from bench.cli.utility import _named_folders as named_folders
 
 cli = typer.Typer(help="The blind test.", no_args_is_help=True)
 

@@ -1,6 +1,5 @@
 """The `utility` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,25 +14,13 @@ from bench.cli.options import (
     Masks,
     RunFolder,
     listed,
+    named_folders,
     numbers,
 )
-from bench.errors import UserError
 
 DEFAULT_CLASSIFIER = "timm/vit_small_patch14_dinov2.lvd142m"
 
 cli = typer.Typer()
-
-
-def _named_folders(items: list[str]) -> dict[str, Path]:
-    """Read each item as NAME=FOLDER, or as a folder that lends its own name."""
-    folders: dict[str, Path] = {}
-    for item in items:
-        is_named = "=" in item and not Path(item).is_dir()
-        name, folder = item.split("=", 1) if is_named else (Path(item).resolve().name, item)
-        if name.strip() in folders:
-            raise UserError(f"Two folders of images are named {name!r}. Name each, as in --images NAME=FOLDER.")
-        folders[name.strip()] = Path(folder).expanduser()
-    return folders
 
 
 @cli.command()
@@ -74,7 +61,7 @@ def utility(
         k=numbers(k, "-k"),
         seeds=numbers(seeds, "--seeds"),
         generators=listed(generators),
-        images=_named_folders(images or []),
+        images=named_folders(images or []),
         classifier=classifier,
         frozen=frozen,
         steps=steps,
