@@ -92,7 +92,14 @@ def run(
     print(f"Side by side:    python -m bench app {shlex.quote(str(result.folder))}")
     print(f"For a paper:     python -m bench report {shlex.quote(str(result.folder))}")
     if data:
-        print(f"Will it help?    python -m bench utility --data {shlex.quote(data)}")
+        options = [
+            ("--data", data),
+            ("--masks", masks),
+            ("--layout", layout),
+            *(("--healthy", x) for x in healthy or ()),
+        ]
+        same_photos = " ".join(f"{flag} {shlex.quote(str(value))}" for flag, value in options if value)
+        print(f"Will it help?    python -m bench utility {same_photos}")
     else:
         print("On your photos:  python -m bench run --data PHOTOS --minutes 3")
     if result.failures:

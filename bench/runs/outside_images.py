@@ -11,7 +11,9 @@ from bench.data.files.images import read_photo, resize
 from bench.data.sources.classes import find_class
 from bench.data.sources.layout import Role, list_files
 from bench.errors import UserError
+from bench.generation.export import REAL
 from bench.names import normalise_name
+from bench.outputs import folder_kind
 
 _FAKE = re.compile(r"_fake(_B)?$")  # as CycleGAN's and pix2pix's test scripts name an output, beside `_real`
 
@@ -19,6 +21,8 @@ _FAKE = re.compile(r"_fake(_B)?$")  # as CycleGAN's and pix2pix's test scripts n
 def find_images(folder: Path, labels: Collection[str], diseases: Collection[str]) -> dict[str, list[Path]]:
     """Group the images by class. Each subfolder is named as one of `labels`; a single disease needs no subfolder."""
     files = [file for file in list_files(folder).files if file.is_picture and file.role < Role.MASKS]
+    if "images" in map(folder_kind, [folder, *folder.resolve().parents]):  # `generate` adds the real photos
+        files = [file for file in files if not file.path.name.startswith(f"{REAL}-")]
     files = [file for file in files if _FAKE.search(file.path.stem)] or files
     by_folder, images = defaultdict(list), defaultdict[str, list[Path]](list)
     for file in files:

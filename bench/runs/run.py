@@ -91,7 +91,7 @@ def run(
             default_limit=preset.limit,
             seen=[photo for checkpoint in checkpoints.values() for photo in checkpoint.training.photos or ()],
         )
-        describe(prepared)
+        describe(prepared, temporary=plan)
         if len(prepared.composites("test")) < 2 or not prepared.composites("train"):
             raise UserError(f"{prepared.root} has too few composites. Training needs 1, and FID needs 2 to test on.")
         if not is_run(out):

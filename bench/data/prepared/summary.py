@@ -12,7 +12,7 @@ from bench.data.prepared.earlier import is_earlier
 NAMED = 100  # photos that were set aside for one reason
 
 
-def describe(data: PreparedSet, leaves: Sequence[Leaf] | None = None) -> None:
+def describe(data: PreparedSet, leaves: Sequence[Leaf] | None = None, *, temporary: bool = False) -> None:
     """Print what was found, and each file that was set aside. `leaves` are the set's, if they were split anew."""
     size, leaves = ("" if leaves else f", at {data.size} px"), leaves or data.leaves()
     photos = one_per_photo(leaves)
@@ -29,6 +29,8 @@ def describe(data: PreparedSet, leaves: Sequence[Leaf] | None = None) -> None:
         say(f"  Composites: {len(data.manifest)}" + (f"; rejected with every reference: {lost}" if lost else ""))
     for note in *data.summary.get("notes", ()), *set_aside_lines(data.summary["set_aside"]):
         say(f"  {note}", "yellow")
+    if temporary and not data.masks:  # its automatic masks will be gone
+        return
     folder = shlex.quote(os.path.normpath(data.root / (data.masks or AUTO_MASKS)))
     if any("doubtful" in reason for reason in data.summary["set_aside"].values()):
         say(f"  Review doubtful masks with: python -m bench app --masks {folder}")

@@ -9,6 +9,7 @@ from bench.data.files.images import read_photo, resize, write_image
 from bench.data.prepared.prepare import prepare
 from bench.data.sources.sample import write_sample
 from bench.errors import UserError
+from bench.outputs import output_folder
 from bench.runfolder import Run
 from bench.runs.outside import score
 from bench.runs.outside_images import find_images
@@ -108,3 +109,10 @@ def test_a_folders_classes_are_read_or_the_doubt_is_named(tmp_path, names, disea
             find_images(*arguments)
     else:
         assert {label: len(paths) for label, paths in find_images(*arguments).items()} == expected
+
+
+@pytest.mark.parametrize("part", ["", "images"])
+def test_the_real_photos_of_a_generated_data_set_are_not_taken_for_generated(tmp_path, part):
+    with output_folder(tmp_path, "images"):
+        write(tmp_path, ["images/rust/000001.png", "images/rust/real-a.png", "test/images/rust/real-b.png"])
+    assert find_images(tmp_path / part, ["rust"], ["rust"]) == {"rust": [tmp_path / "images/rust/000001.png"]}
