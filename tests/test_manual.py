@@ -69,6 +69,7 @@ def test_a_page_runs_from_top_to_bottom(page, result, content, photos, tmp_path,
             with pytest.raises(SystemExit, match=r"^0$"):
                 main(arguments)
     assert content in (tmp_path / result).read_bytes()
+    assert page != "api.md" or (names["pasted"].survived and names["grafted"].lesion_mask.any())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -88,7 +89,7 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
 
 def test_the_reference_names_every_export_and_every_argument():
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    assert [name for name in bench.__all__ if not re.search(rf"`(bench\.)?{name}\b", text)] == []
+    assert [name for name in bench.__all__ if f"`bench.{name}" not in text or not hasattr(bench, name)] == []
     for name, listed in re.findall(r"`bench\.(\w+)\(([^`]*)\)`", text):
         taken = [x for x in inspect.signature(getattr(bench, name)).parameters if x not in ("composites", "seen")]
         assert listed.replace("*, ", "").split(", ") == taken, name  # those two are for the other commands

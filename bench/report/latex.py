@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 from string import Template, ascii_lowercase
 
@@ -82,6 +83,7 @@ def document(names: Iterable[str]) -> str:
 
 def latex_table(name: str, layout: Layout, table: pd.DataFrame) -> str:
     """Write the table with the best values in bold, and the rows' notes as footnotes. A large one comes in parts."""
+    layout = replace(layout, groups=tuple(x for x in layout.groups if x in table))  # an older table may lack some
     table = table.sort_values(list(layout.groups), kind="stable").reset_index(drop=True)
     is_leaderboard = NOTE in layout.columns
     columns = [x for x in layout.shown(table) if not (is_leaderboard and x in LEFT_OUT)]

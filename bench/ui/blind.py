@@ -61,6 +61,7 @@ def _choices(run: Run) -> dict[str, Any]:
     names = (f"study-{number}" for number in count(1))
     return {
         "name": next(name for name in names if not (run.root / "studies" / name).exists()),
+        "is_first": not any(run.root.glob(f"studies/*/{RECORD}")),
         "tracks": {"": "As the models suggest"} | {x: TRACKS[x] for x in TRACKS if run.pair or x != "translation"},
         "models": {x.model: x.model for x in run.entries() if x.track != "reference" and not x.error},
     }

@@ -62,4 +62,4 @@ def test_a_mistake_gets_a_message(arguments, message, capsys, tmp_path, monkeypa
 def test_a_mistake_gets_no_traceback():
     done = bench("report", "nowhere", check=False)
     (line,) = done.stderr.splitlines()
-    assert (done.returncode, line[:28]) == (1, "Error: nowhere is not a run:")
+    assert (done.returncode, line[:27]) == (1, "Error: nowhere is not a run")

@@ -151,7 +151,7 @@ def test_a_faulty_file_is_explained(mine, code, message):
 @pytest.mark.usefixtures("no_efficiency")
 def test_the_documented_method_learns(tiny_set, tmp_path):
     (file := tmp_path / "mine.py").write_text(
-        (ROOT / "docs/methods.md").read_text().split("```python\n")[1].split("```")[0]
+        (ROOT / "docs/examples/researcher.md").read_text().split("```python\n")[1].split("```")[0]
     )
     report = bench.run(tiny_set.root, tmp_path / "run", models=[f"{file}:TinyResidual"], **RUN | {"steps": 60})
     losses = np.loadtxt(tmp_path / "run/models/tiny-residual/seed-42/losses.csv", delimiter=",", skiprows=1)[:, 2]

@@ -12,7 +12,7 @@ from bench.metrics.pixel import mse
 from bench.runs.probes import relit
 from bench.synthesis.edges import core, grown
 from bench.synthesis.warp import warp_leaf
-from tests.helpers import ROOT, leaf
+from tests.helpers import leaf
 
 seeds = st.integers(0, 200)
 
@@ -103,17 +103,3 @@ def test_a_doubtful_automatic_mask_makes_no_specimen(tmp_path):
     write_image(tmp_path / "wall.png", np.full((64, 80, 3), (150, 90, 80), np.uint8))
     with pytest.raises(bench.UserError, match=r"wall\.png\. Give it a mask"):
         bench.Specimen.open(tmp_path / "wall.png")
-
-
-def test_the_documented_python_calls_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_image(tmp_path / "diseased.jpg", leaf(1, diseased=True).photo)
-    write_image(tmp_path / "healthy.jpg", leaf(2).photo)
-    write_image(tmp_path / "healthy-mask.png", leaf(2).mask)
-    exec(
-        (ROOT / "docs/generating.md").read_text().split("## In Python")[1].split("```python\n")[1].split("```")[0],
-        names := {},
-    )
-    assert names["made"].survived
-    assert names["made"].lesion_mask.any()
-    assert all(hasattr(bench, name) for name in bench.__all__)
