@@ -31,13 +31,13 @@ _CAPTIONS = {
 _one_at_a_time = threading.Lock()
 
 
-def generate(folders: Folders, methods: Sequence[str], form: Form) -> Reply:
+def generate(folders: Folders, checkpoints: Sequence[str], methods: Sequence[str], form: Form) -> Reply:
     if form.action == "download":
         batch = cached(form.argument)
         return Path(shutil.make_archive(str(batch), "zip", batch))
     form.work.advance("Loading the models")
     with _one_at_a_time:
-        models, uploads, gallery = Models(folders.run(form), methods), uploads_after(form), None
+        models, uploads, gallery = Models(folders.run(form), checkpoints, methods), uploads_after(form), None
         if form.action == "generate":
             gallery = _batch(models, *_usable(uploads), form)
         elif form.action == "compare":
@@ -55,16 +55,20 @@ def generate(folders: Folders, methods: Sequence[str], form: Form) -> Reply:
 
 
 class Models:
-    """The methods that need no training, and those that the run has trained."""
+    """The methods that need no training, those that the run has trained, and the checkpoints that the user named."""
 
-    def __init__(self, run: Run | None, own: Sequence[str]) -> None:
-        self.own, self.trained = own, {f"{x} (this run)": path for x, path in run.checkpoints().items()} if run else {}
+    def __init__(self, run: Run | None, checkpoints: Sequence[str], own: Sequence[str]) -> None:
+        from bench.training.checkpoint import Checkpoint
+
+        places = dict.fromkeys(run.checkpoints().values() if run else (), "this run") | {x: x for x in checkpoints}
+        opened = ((Checkpoint.open(place), origin) for place, origin in places.items())
+        self.own, self.trained = own, {f"{x.model} ({origin})": x for x, origin in opened}
 
     def load(self, name: str) -> "LoadedModel":
         from bench.device import pick_device
         from bench.generation.choice import choose_model
 
-        return choose_model(self.trained.get(name, name), pick_device(), self.own)
+        return choose_model(self.trained[name].folder if name in self.trained else name, pick_device(), self.own)
 
     def choices(self) -> dict[str, Any]:
         from bench.generation.choice import DEFAULT, DEFAULT_MODE, modes
@@ -72,7 +76,7 @@ class Models:
 
         known = all_methods(self.own)
         ready = {name: x for name, x in known.items() if name == DEFAULT or not x.recipe}
-        ready |= {name: x for name, path in self.trained.items() if (x := known.get(path.parent.name)) and x.recipe}
+        ready |= {name: x for name, each in self.trained.items() if (x := known.get(each.model)) and x.recipe}
         harmonizers = sorted((name for name, x in ready.items() if x.harmonizes), key=lambda name: name != DEFAULT)
         ways = [*modes(), *(name for name, x in ready.items() if not x.harmonizes and x not in modes().values())]
         return {

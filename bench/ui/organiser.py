@@ -20,8 +20,11 @@ from bench.ui.masks import review_masks
 from bench.ui.panel import panel
 
 
-def organiser_app(folder: Path | None, masks: Path | None, methods: Sequence[str] = ()) -> gr.Blocks:
-    """Build the app on `folder`, or else on the local runs and the published tables."""
+def organiser_app(folder: Path | None, masks: Path | None, models: Sequence[str], methods: Sequence[str]) -> gr.Blocks:
+    """Build the app on `folder`, or else on the local runs and the published tables.
+
+    `models` are further checkpoints to generate with, and `methods` the classes of the user's own models.
+    """
     if folder and not is_run(folder) and not Report.open(folder).tables:
         raise UserError(f"{folder} holds no run and no tables. For a blind test's folder, use --study.")
     if masks:
@@ -30,7 +33,7 @@ def organiser_app(folder: Path | None, masks: Path | None, methods: Sequence[str
     tabs = {
         "leaderboards": ("Leaderboards", partial(leaderboards, folders)),
         "compare": ("Compare", partial(compare, folders)),
-        "generate": ("Generate", partial(generate, folders, methods)),
+        "generate": ("Generate", partial(generate, folders, models, methods)),
         "blind-test": ("Blind test", partial(blind_test, folders, methods)),
         "masks": ("Masks", partial(review_masks, folders, masks)),
     }

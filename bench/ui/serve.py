@@ -28,6 +28,7 @@ def serve(
     *,
     study: Path | None = None,
     masks: Path | None = None,
+    models: Sequence[str] = (),
     methods: Sequence[str] = (),
     host: str = "127.0.0.1",
     port: int | None = None,
@@ -51,7 +52,7 @@ def serve(
         else:
             from bench.ui.organiser import organiser_app
 
-            app = organiser_app(run, masks, methods)
+            app = organiser_app(run, masks, models, methods)
         _, _, public = app.launch(
             server_name=host,
             server_port=port,

@@ -11,6 +11,7 @@ from tempfile import mkstemp
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bench.generation.choice import SHIPPED
 from tests.helpers import ROOT, free_port, wait_for
 
 expect.set_options(timeout=60_000)
@@ -93,4 +94,4 @@ def serve(tmp_path):
 def shared_server(finished, tmp_path_factory):
     """The app on the finished run, for tests that change nothing."""
     with serving(tmp_path_factory.mktemp("app")) as start:
-        yield start(finished.folder)
+        yield start(finished.folder, "--model", SHIPPED)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from bench.data.files.images import write_image
 from bench.data.specimen import Specimen
+from bench.generation.choice import SHIPPED
 from bench.generation.export import MANIFEST
 from bench.synthesis.diagnosis import diagnose
 from bench.ui.failures import without_flags
@@ -52,8 +53,10 @@ def test_several_photos_give_the_command_lines_data_set_under_any_class_name(pag
         assert sum(x["category_id"] == 1 for x in coco["annotations"]) == 10
         assert len({x["name"] for x in coco["categories"]}) == 3
 
+    for name in (ticked := ["leaftone (this run)", f"leaftone ({SHIPPED})"]):
+        page.get_by_label(name).check()
     button(page, "Compare harmonizers").click()
-    expect(page.locator("#gallery figcaption b").first).to_have_text("leaftone")
+    expect(page.locator("#gallery figcaption b")).to_have_text(["leaftone", "composite", "color-match", *ticked])
     page.get_by_label("Images", exact=True).fill("0")
     button(page, "Generate").click()
     expect(problem(page)).to_have_text("Ask for 1 to 1,000 images.")
