@@ -86,9 +86,7 @@ class Method(nn.Module):
     # The networks that a long training on a GPU compiles: names of modules, of lists of them, or of its own functions.
     compiled: ClassVar[tuple[str, ...]] = ()
     has_ablations: ClassVar[bool] = False  # it is the full model of the ablation table
-    full_precision = (
-        False  # it predicts in float32, as weights that were trained elsewhere must to match their authors'
-    )
+    full_precision = False  # it predicts in float32, which converted weights need to match their authors' outputs
 
     def __init_subclass__(cls) -> None:
         if "track" in vars(cls) and "harmonizes" not in vars(cls):

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from bench.console import say
 from bench.data.files.images import read_photo, write_image
-from bench.data.sources.folders import Photo, read_source
+from bench.data.sources.folders import read_source
+from bench.data.sources.photo import Photo
 from bench.device import threads_as_workers
 from bench.errors import UserError
 from bench.generation.choice import DEFAULT, ModelSpec, choose_harmonizer

@@ -9,11 +9,10 @@ from matplotlib.figure import Figure
 from bench.errors import UserError, suggestion
 from bench.names import normalise_name
 from bench.report.side_by_side import side_by_side
-from bench.report.viewer import Viewer
+from bench.report.viewer import track_viewers
 from bench.runfolder import Run
 from bench.seeds import SEED
 
-TRACKS = "harmonization", "ablation", "translation"
 DEFAULT_CASES, DEFAULT_MODELS = 4, 4
 
 
@@ -21,9 +20,8 @@ def comparisons(
     runs: Sequence[Run], tables: Mapping[str, pd.DataFrame], cases: Sequence[str], models: Sequence[str]
 ) -> Iterator[tuple[str, Figure]]:
     """Yield a figure for each track that has any of the cases and models. The defaults are random and the best."""
-    viewers = [x for track in TRACKS if track in tables and (x := Viewer(runs, track, tables[track])).entries]
-    shown = {viewer.track: [name for name, entry in viewer.entries.items() if entry.paired] for viewer in viewers}
-    known = list(dict.fromkeys(name for names in shown.values() for name in names))
+    viewers = list(track_viewers(runs, tables).values())
+    known = list(dict.fromkeys(name for viewer in viewers for name in viewer.entries))
     if unknown := [name for name in models if name not in known]:
         raise UserError(f"There are no pictures of a model named {unknown[0]!r}. {suggestion(unknown[0], known)}")
     if unknown := [name for name in cases if not any(_matching(viewer.cases, name) for viewer in viewers)]:
@@ -31,9 +29,7 @@ def comparisons(
         raise UserError(f"No test image is named {unknown[0]!r}. Name a photo of the test split{example}.")
 
     for viewer in viewers:
-        own = (
-            [name for name in models if name in shown[viewer.track]] if models else shown[viewer.track][:DEFAULT_MODELS]
-        )
+        own = [name for name in models if name in viewer.entries] if models else list(viewer.entries)[:DEFAULT_MODELS]
         images = [image for name in cases for image in _matching(viewer.cases, name)]
         if not cases:
             images = list(

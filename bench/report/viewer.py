@@ -1,6 +1,6 @@
 """A track's test images, with each model's output and scores for them: what Compare and the figures show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from bench.report.columns import LAYOUTS, Column
 from bench.report.side_by_side import Tile
 from bench.runfolder import NOT_OUTPUTS, RAW_PASTE, Entry, Run
 
+TRACKS = "harmonization", "ablation", "translation"
 DIFFERENCE_RANGE = 64  # levels, at the top of a difference map's scale
 _CAPTIONED = {
     "harmonization": ("fmse", "psnr", "ssim", "lpips"),
@@ -117,6 +118,12 @@ class Viewer:
 
         row = self.scores(model).loc[name]
         return " · ".join(part(x, row[x.key]) for x in self.measures(model) if pd.notna(row[x.key]))
+
+
+def track_viewers(runs: Sequence[Run], tables: Mapping[str, pd.DataFrame]) -> dict[str, Viewer]:
+    """Open each track that has pictures to show."""
+    viewers = {track: Viewer(runs, track, tables[track]) for track in TRACKS if track in tables}
+    return {track: viewer for track, viewer in viewers.items() if viewer.entries}
 
 
 def _tile(title: str, file: Path, caption: str = "", read: Callable[[Path], np.ndarray] = read_photo) -> Tile:

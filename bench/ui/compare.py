@@ -10,13 +10,12 @@ from bench.report.build import Report
 from bench.report.columns import LAYOUTS, Column
 from bench.report.rows import DOES_NOTHING
 from bench.report.side_by_side import Tile, side_by_side
-from bench.report.viewer import DIFFERENCE_RANGE, Viewer
+from bench.report.viewer import DIFFERENCE_RANGE, Viewer, track_viewers
 from bench.ui import look
 from bench.ui.files import new_path
 from bench.ui.folders import Folders, version
 from bench.ui.panel import Form, Reply
 
-TRACKS = "harmonization", "ablation", "translation"
 FIRST_MODELS = 3
 PNG_DPI = 200
 
@@ -24,8 +23,7 @@ PNG_DPI = 200
 @lru_cache(maxsize=2)
 def _viewers(folder: Path, _version: str) -> dict[str, Viewer]:
     report = Report.open(folder)
-    viewers = {track: Viewer(report.runs, track, report.tables[track]) for track in TRACKS if track in report.tables}
-    return {track: viewer for track, viewer in viewers.items() if viewer.entries}
+    return track_viewers(report.runs, report.tables)
 
 
 def compare(folders: Folders, form: Form) -> Reply:

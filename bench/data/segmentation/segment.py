@@ -14,9 +14,9 @@ from bench.data.files.images import read_photo, resize, upright_shape, write_ima
 from bench.data.files.maskstore import RECORD, SHEET, MaskRecord, MaskStore
 from bench.data.files.sheets import contact_sheet, outlined
 from bench.data.segmentation.ranking import CONFIDENT
-from bench.data.sources.folders import Source, read_source
+from bench.data.sources.folders import read_source
 from bench.data.sources.hub import local_folder
-from bench.data.sources.photo import Photo
+from bench.data.sources.photo import Photo, Source
 from bench.data.sources.stored import with_stored_masks
 from bench.errors import UserError, listing
 from bench.files import fingerprint, read_record, require_same, write_record

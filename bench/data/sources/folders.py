@@ -9,15 +9,13 @@ from bench.data.files.images import SUFFIXES
 from bench.data.sources.layout import Listing, Role, SourceFile, list_files
 from bench.data.sources.merge import merge_readings
 from bench.data.sources.pairing import PhotoIndex, bare_stem
-from bench.data.sources.photo import Photo, Source
+from bench.data.sources.photo import Source
 from bench.data.sources.readers import parquet
 from bench.data.sources.readers.choice import FOLDERS, PARQUET, TITLES, both_fit, find_layout
 from bench.data.sources.readers.reading import Folder, by_folder
 from bench.data.sources.stored import with_stored_masks
 from bench.errors import UserError
 from bench.outputs import folder_kind
-
-__all__ = ["Photo", "Source", "read_source"]
 
 FEW_PICTURES = 20  # such as the figures of a README
 _UNREAD_PICTURES = {".gif", ".avif", ".jxl", ".jp2", ".psd"}
