@@ -86,14 +86,14 @@ def _sort_out(files: list[SourceFile]) -> tuple[list[SourceFile], dict[str, list
 
 def _as_parquet(unpacked: Source, shards: list[parquet.Shard], pictures: list[SourceFile]) -> Source:
     first = shards[0]
-    notes = [f"Passed over the column `{column}`: boxes are not read from Parquet." for column in first.unread]
+    notes = [f"Passed over the column `{column}`: boxes are read only from `objects`." for column in first.unread]
     notes += by_folder(pictures, "Passed over the pictures beside the Parquet files")
     split_from = f"the column `{first.split}`" if first.split else "the files' names"
     return replace(
         unpacked,
         notes=notes + unpacked.notes,
         layout=TITLES[PARQUET],
-        classes_from=unpacked.classes_from and f"the column `{first.label}`",
+        classes_from=unpacked.classes_from and f"the column `{first.label or first.objects}`",
         split_from=unpacked.split_from and split_from,
     )
 

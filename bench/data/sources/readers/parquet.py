@@ -11,6 +11,7 @@ from huggingface_hub import cached_assets_path
 from bench.console import track
 from bench.data.files.images import SUFFIXES
 from bench.data.sources.layout import SourceFile, split_in
+from bench.data.sources.readers import objects
 from bench.data.sources.readers.cells import cell_text
 from bench.data.sources.readers.columns import class_columns
 from bench.errors import UserError
@@ -31,7 +32,9 @@ class Shard:
     label: str | None
     class_names: tuple[str, ...]
     split: str | None
-    unread: tuple[str, ...]  # columns of boxes
+    objects: str | None
+    object_names: tuple[str, ...]
+    unread: tuple[str, ...]  # other columns of boxes
 
 
 def find_shards(files: list[SourceFile]) -> list[Shard]:
@@ -52,29 +55,36 @@ def shards_key(shards: list[Path]) -> str:
 
 
 def unpack(shards: list[Shard]) -> Path:
-    """Write `<split>/<class>/<file>`, and the same below `masks/`, a few rows at a time. Returns the folder."""
+    """Write `<split>/<class>/<file>`, and the same below `masks/`, a few rows at a time. Returns the folder.
+
+    Boxes go to `metadata.jsonl`, as in the Hub's folders of images.
+    """
     configs = {config_of(shard.file.name): shard.file for shard in shards}
     if len(configs) > 1:
         places = ", ".join(
             str(file.path.parent if file.folder.startswith(x) else file.path) for x, file in configs.items()
         )
         raise UserError(f"These Parquet files are of several configs, which are never pooled. Name one of: {places}.")
-    folder = cached_assets_path("leafbench", "parquet") / shards_key([shard.file.path for shard in shards])
+    key = shards_key([shard.file.path for shard in shards]) + "-boxes" * any(shard.objects for shard in shards)
+    folder = cached_assets_path("leafbench", "parquet") / key
     if folder.exists():
         return folder
     with atomic(folder) as temporary:
         temporary.mkdir()
         count = 0
         for shard in track(shards, "Unpacking photos", len(shards)):
-            columns = [x for x in (shard.image, shard.mask, shard.label, shard.split) if x]
+            columns = [x for x in (shard.image, shard.mask, shard.label, shard.split, shard.objects) if x]
             for batch in _open(shard.file.path).iter_batches(4, columns=columns, use_threads=False):
                 for row in batch.to_pylist():
                     count += 1
-                    _write(temporary, shard, row, count)
+                    name = _write(temporary, shard, row, count)
+                    if shard.objects:
+                        _write_boxes(temporary, shard, row, name)
     return folder
 
 
-def _write(folder: Path, shard: Shard, row: dict[str | None, Any], number: int) -> None:
+def _write(folder: Path, shard: Shard, row: dict[str | None, Any], number: int) -> str:
+    """Write a row's photo and mask, and return the photo's name."""
     split = split_in(cell_text(row.get(shard.split))) or shard.file.named_split or split_in(shard.file.folder)
     values = row.get(shard.label) if isinstance(row.get(shard.label), list) else [row.get(shard.label)]
     names = dict(enumerate(shard.class_names))
@@ -84,12 +94,21 @@ def _write(folder: Path, shard: Shard, row: dict[str | None, Any], number: int) 
     image = row[shard.image]
     name = Path(_safe(Path((image.get("path") if isinstance(image, dict) else None) or "photo").name))
     place = Path(split or "", _safe(label), f"{name.stem[:100]}-{number}")
-    files = {f"{place}{name.suffix if name.suffix.lower() in SUFFIXES else '.jpg'}": _bytes(image)}
+    photo = place.as_posix() + (name.suffix if name.suffix.lower() in SUFFIXES else ".jpg")
+    files = {photo: _bytes(image)}
     if mask := _bytes(row.get(shard.mask)):
         files[f"masks/{place}.png"] = mask
     for path, content in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)
+    return photo
+
+
+def _write_boxes(folder: Path, shard: Shard, row: dict[Any, Any], photo: str) -> None:
+    names = dict(enumerate(shard.object_names))
+    found = [{"category": names.get(x.category, x.category), "bbox": x.bbox} for x in objects.objects_in(row)]
+    with (folder / "metadata.jsonl").open("a", encoding="utf-8") as stream:
+        print(json.dumps({"file_name": photo, objects.COLUMN: found}), file=stream)
 
 
 def _bytes(cell: dict[str, Any] | bytes | None) -> bytes:
@@ -119,14 +138,22 @@ def _shard(file: SourceFile) -> Shard | None:
     others = [x for x in schema.names if x not in pictures]
     label = next(iter([*class_columns(others), *names]), None)
     split = next((x for x in others if x.lower() == "split"), None)
-    unread = tuple(x for x in others if re.search("(?i)box|objects", x))
-    return Shard(file, image, next(iter(masks), None), label, names.get(label, ()), split, unread)
+    boxes = objects.COLUMN if objects.COLUMN in others else None
+    fields = _element(features.get(boxes))
+    box_names = _class_names(fields.get(objects.category_key(fields)))
+    unread = tuple(x for x in others if x != boxes and re.search("(?i)box|objects", x))
+    return Shard(file, image, next(iter(masks), None), label, names.get(label, ()), split, boxes, box_names, unread)
 
 
 def _class_names(feature: Any) -> tuple[str, ...]:
     """Return the names of a `ClassLabel`, or of a list of them."""
-    inner = feature.get("feature", feature) if isinstance(feature, dict) else feature
-    return tuple(inner.get("names") or ()) if isinstance(inner, dict) else ()
+    return tuple(_element(feature).get("names") or ())
+
+
+def _element(feature: Any) -> dict[Any, Any]:
+    """Describe one element of a feature that is a list, and otherwise the feature itself."""
+    inner = feature[0] if isinstance(feature, list) else feature
+    return inner.get("feature", inner) if isinstance(inner, dict) else {}
 
 
 def _safe(name: str) -> str:

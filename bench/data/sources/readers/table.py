@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
+from bench.data.files.images import upright_shape
 from bench.data.files.marks import from_regions
-from bench.data.files.regions import Region, box
+from bench.data.files.regions import Region, Shape, box
 from bench.data.sources.layout import SourceFile
 from bench.data.sources.readers.cells import Row, csv_rows, json_lines, json_rows
 from bench.data.sources.readers.class_names import ClassNames, is_mask_legend, read_text
 from bench.data.sources.readers.columns import Table, are_numbers, class_columns
+from bench.data.sources.readers.objects import COLUMN, Record, box_records
 from bench.data.sources.readers.reading import SMALL, Folder, Reading
 from bench.errors import UserError
 
@@ -18,7 +22,7 @@ FORMAT = "a table"
 
 def read_table(folder: Folder) -> Reading:
     reading, classes = Reading(), defaultdict[str, set[str]](set)
-    for table in _tables(folder):
+    for table in _tables(folder, reading):
         if table.photo_column is not None:
             _add(reading, folder, table, classes)
         elif table.file.suffix != ".json" and (class_columns(table.header) or _is_named_as_labels(table.file)):
@@ -32,7 +36,7 @@ def read_table(folder: Folder) -> Reading:
     return reading
 
 
-def _tables(folder: Folder) -> Iterator[Table]:
+def _tables(folder: Folder, reading: Reading) -> Iterator[Table]:
     for file in folder.with_suffix(".csv", ".tsv", ".jsonl"):
         if "submission" in file.path.stem.lower() or is_mask_legend(file):  # the first is Kaggle's example of an answer
             continue
@@ -41,7 +45,7 @@ def _tables(folder: Folder) -> Iterator[Table]:
             raise _not_utf8(file)
         if file.suffix == ".jsonl":
             try:
-                yield Table(file, json_rows(json_lines(text)), folder.index)
+                yield from _tables_of_records(folder, reading, file, json_lines(text))
             except ValueError as error:
                 if is_needed:
                     raise UserError(f"{file.path} cannot be read: {error}.") from None
@@ -52,6 +56,26 @@ def _tables(folder: Folder) -> Iterator[Table]:
     for file, content in folder.json.items():
         if not folder.index.beside(file) and (rows := json_rows(content)) and class_columns(rows[0]):
             yield Table(file, rows, folder.index)
+
+
+def _tables_of_records(folder: Folder, reading: Reading, file: SourceFile, records: list[Any]) -> Iterator[Table]:
+    """Yield the table of the photos' classes and, if the records have `objects`, one of their boxes."""
+    table = Table(file, json_rows(records), folder.index)
+    has_boxes = COLUMN in table.header and table.photo_column is not None
+    if not has_boxes or class_columns(table.header):
+        yield table
+
+    def shape_of(record: Record) -> Shape | None:
+        with suppress(UserError):  # a photo that cannot be read is set aside later, with the reason
+            for photo in folder.index.named(str(record.get(table.header[table.photo_column or 0])), file):
+                return upright_shape(photo.path)
+        return None
+
+    try:
+        if has_boxes and (boxes := box_records(records, shape_of)):
+            yield Table(file, json_rows(boxes), folder.index)
+    except ValueError as error:
+        reading.notes.append(f"Passed over the boxes in {file.name}: {error}.")
 
 
 def _is_named_as_labels(file: SourceFile) -> bool:
