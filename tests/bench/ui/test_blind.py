@@ -27,12 +27,13 @@ def test_a_study_is_made_followed_and_read(page, serve, finished):
     for model in "composite", "color-match":
         page.get_by_label(model, exact=True).check()
     button(page, "Create").dblclick()
+    steps = page.locator("#blind-test ol")
+    expect(steps).to_contain_text(str(run / "studies"))  # until then, it may show another study from beside the run
     expect(page.get_by_text("There are no votes yet.")).to_be_visible()
     study = Study(*(run / "studies").iterdir())
     assert Counter((x.model, x.label) for x in study.items) == {
         (x, "septoria"): 4 for x in ("composite", "color-match")
     }
-    steps = page.locator("#blind-test ol")
     for text in f"--study {study.root} --host 0.0.0.0", "http://", study.access_code():
         expect(steps).to_contain_text(text)
     page.get_by_text("Create a study").click()
