@@ -18,7 +18,7 @@ from bench.models.layers import initialise, leaky_relu
 from bench.models.method import Batch, Losses, Method, Recipe, Scale
 from bench.models.norms import InstanceNorm
 from bench.models.optim import descend
-from bench.models.penalty import gradient_penalty
+from bench.models.penalty import gradient_penalty, random_mix
 from bench.models.unet import UNet
 
 CYCLE_WEIGHT = 500.0
@@ -38,17 +38,13 @@ def wasserstein_critic(scale: Scale) -> nn.Module:
     return layers.extend([nn.Flatten(), initialise(nn.Linear(c_in * side * side, 1))])
 
 
-def critic_loss(critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
-    real_score, fake_score = critic(torch.cat([real, fake.detach()])).float().chunk(2)
-    return fake_score.mean() - real_score.mean() + PENALTY_WEIGHT * gradient_penalty(critic, real, fake)
-
-
 class DualGan(Method):
     name = "dualgan"
     track = "translation"
     recipe = Recipe(batch=1, epochs=50, epoch_size=min, replayable=True)
     channels_last = True
-    compiled = "net", "back", "target_critic", "source_critic"
+    compiled = "net", "back", "target_critic", "source_critic", "_penalty"
+    _penalty = staticmethod(gradient_penalty)
 
     def build(self, scale: Scale) -> nn.Module:
         net = UNet(scale, 3, norm=norm, bottleneck_norm=norm, dropout=0.0, kernel=3, outer_kernel=5)
@@ -66,8 +62,8 @@ class DualGan(Method):
 
     def step(self, batch: Batch) -> Losses:
         fake_target, fake_source = self.net(batch.image), self.back(batch.target)
-        critic = critic_loss(self.target_critic, batch.target, fake_target)
-        critic = critic + critic_loss(self.source_critic, batch.image, fake_source)
+        critic = self._critic_loss(self.target_critic, batch.target, fake_target)
+        critic = critic + self._critic_loss(self.source_critic, batch.image, fake_source)
         descend(self.critic_optimizer, critic)
 
         cycle = F.l1_loss(self.back(fake_target), batch.image) + F.l1_loss(self.net(fake_source), batch.target)
@@ -75,3 +71,7 @@ class DualGan(Method):
         adversarial = -scores.mean()
         descend(self.optimizer, adversarial + CYCLE_WEIGHT * cycle)
         return {"cycle": cycle, "adversarial": adversarial, "critic": critic}
+
+    def _critic_loss(self, critic: nn.Module, real: Tensor, fake: Tensor) -> Tensor:
+        real_score, fake_score = critic(torch.cat([real, fake.detach()])).float().chunk(2)
+        return fake_score.mean() - real_score.mean() + PENALTY_WEIGHT * self._penalty(critic, random_mix(real, fake))

@@ -1,5 +1,6 @@
 """The training step that DoveNet, the improved DoveNet, its ablations and RainNet share."""
 
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -10,7 +11,8 @@ from torch.optim import Optimizer
 from bench.models.losses import hinge
 from bench.models.method import Batch, Losses, Method
 from bench.models.optim import adam, descend, frozen
-from bench.models.penalty import gradient_penalty
+from bench.models.penalty import gradient_penalty, random_mix
+from bench.models.streams import concurrently
 
 LEARNING_RATE = 2e-4
 
@@ -22,7 +24,7 @@ class AdversarialHarmonizer(Method):
     adversarial_weight: ClassVar[float]
     penalty_weight: ClassVar[float] = 0.0
     channels_last = True
-    compiled = "net", "critics"
+    compiled = "net", "critics", "_penalty"
 
     def build_critics(self) -> list[nn.Module]:
         return []
@@ -53,12 +55,14 @@ class AdversarialHarmonizer(Method):
 
     def _scores(self, image: Tensor, mask: Tensor) -> Tensor:
         """Return every critic's scores, (critics, B)."""
-        return torch.stack([critic(image, mask) for critic in self.critics])
+        return torch.stack(concurrently([partial(critic, image, mask) for critic in self.critics], image.device))
 
     def _critic_loss(self, real: Tensor, fake: Tensor, mask: Tensor) -> Tensor:
         scores = self._scores(torch.cat([real, fake]), torch.cat([mask, mask]))
         loss = torch.stack([hinge(*pair.chunk(2)) for pair in scores]).sum()
         if self.penalty_weight:
-            penalty = gradient_penalty(lambda mix: self._scores(mix, mask).mean(0), real, fake)
-            loss = loss + self.penalty_weight * penalty
+            loss = loss + self.penalty_weight * self._penalty(random_mix(real, fake), mask)
         return loss
+
+    def _penalty(self, mix: Tensor, mask: Tensor) -> Tensor:
+        return gradient_penalty(lambda image: self._scores(image, mask).mean(0), mix)

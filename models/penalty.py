@@ -1,6 +1,7 @@
 """The gradient penalty of DoveNet, RainNet and DualGAN."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -8,16 +9,28 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from bench.models.layers import eager_channels_last
+
+def random_mix(real: Tensor, fake: Tensor) -> Tensor:
+    """Mix each real image with its fake, in a random proportion."""
+    return torch.lerp(real, fake.detach(), torch.rand_like(real[:, :1, :1, :1])).requires_grad_()
 
 
-def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:
-    """Compute (‖∇‖₂ − 1)² at a random mix of each real and fake image (Gulrajani et al., NeurIPS 2017)."""
-    mix = torch.lerp(real, fake.detach(), torch.rand_like(real[:, :1, :1, :1])).requires_grad_()
-    with torch.compiler.set_stance("force_eager"), _TransposedGradients():  # compiled code has no second derivative
+def gradient_penalty(critic: Callable[[Tensor], Tensor], mix: Tensor) -> Tensor:
+    """Compute (‖∇‖₂ − 1)² at a `random_mix` (Gulrajani et al., NeurIPS 2017).
+
+    Compiled code has no second derivative. So if the critic is compiled, this call must be compiled as a whole,
+    within `tracing_penalties`.
+    """
+    with _TransposedGradients():
         score = critic(mix).sum()
     (gradient,) = torch.autograd.grad(score, mix, create_graph=True)
     return (torch.linalg.vector_norm(gradient, dim=(1, 2, 3)) - 1).square().mean()
+
+
+def tracing_penalties() -> AbstractContextManager[object]:
+    """Let the compiler trace a gradient penalty, with its inner gradient, within the block."""
+    torch.compiler.allow_in_graph(_InputGradient)  # or its backward pass is traced as a constant
+    return torch._dynamo.config.patch(trace_autograd_ops=True)
 
 
 class _TransposedGradients(TorchFunctionMode):
@@ -28,7 +41,7 @@ class _TransposedGradients(TorchFunctionMode):
     """
 
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        if func is not F.conv2d or kwargs or len(args) != 5 or not eager_channels_last(args[1]):
+        if func is not F.conv2d or kwargs or len(args) != 5 or args[1].is_contiguous():
             return func(*args, **kwargs or {})
         x, weight, bias, stride, padding = args
         out = F.conv2d(x.detach(), weight, bias, stride, padding)

@@ -10,6 +10,7 @@ from torch import nn
 
 from bench.console import say
 from bench.models.method import Batch, Method
+from bench.models.penalty import tracing_penalties
 from bench.training.step import Step
 
 # In a trial on an H100, compiling took 1 to 4 minutes and saved two fifths of a step.
@@ -42,6 +43,7 @@ def compile_networks(step: Step, batch: Batch) -> None:
             setattr(owner, name, torch.compile(getattr(owner, name), dynamic=False, options=OPTIONS))
         with (
             dynamo.patch(recompile_limit=MAX_GRAPHS),
+            tracing_penalties(),
             functorch.patch(backward_pass_autocast="off"),  # as in `descend`
         ):
             worked = bool(step(batch, 0.0).isfinite().all())

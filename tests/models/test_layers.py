@@ -13,7 +13,7 @@ from bench.models.lighting import relight
 from bench.models.losses import hinge
 from bench.models.method import Scale
 from bench.models.norms import InstanceNorm, LayerNorm, standardise
-from bench.models.penalty import gradient_penalty
+from bench.models.penalty import gradient_penalty, random_mix
 
 LAST = torch.channels_last
 
@@ -86,7 +86,7 @@ def test_verification_is_the_inner_product_of_leaf_and_background():
 def test_hinge_and_gradient_penalty():
     assert hinge(torch.tensor([2.0, 0.0]), torch.tensor([-3.0, 1.0])) == 0.5 + 1.0
     images = torch.rand(2, 2, 1, 2, 2)
-    assert gradient_penalty(lambda x: 1.5 * x.sum((1, 2, 3)), *images) == pytest.approx((3 - 1) ** 2)
+    assert gradient_penalty(lambda x: 1.5 * x.sum((1, 2, 3)), random_mix(*images)) == pytest.approx((3 - 1) ** 2)
 
 
 @pytest.mark.parametrize("size", [64, 72])
@@ -97,7 +97,7 @@ def test_the_gradient_penalty_trains_a_critic_alike_in_either_layout(size):
         critic = VerificationCritic(Scale(size=size, width=0.1), learned_head=False).to(memory_format=layout)
         real, fake = (torch.randn(2, 3, size, size).contiguous(memory_format=layout) for _ in range(2))
         mask = (torch.rand(2, 1, size, size) < 0.3).float()
-        penalty = gradient_penalty(partial(critic, mask=mask), real, fake)
+        penalty = gradient_penalty(partial(critic, mask=mask), random_mix(real, fake))
         gradients.append(torch.cat([x.flatten() for x in torch.autograd.grad(penalty, list(critic.parameters()))]))
     assert (gradients[1] - gradients[0]).norm() < 1e-3 * gradients[0].norm()
 

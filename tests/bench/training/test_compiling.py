@@ -33,11 +33,12 @@ def eager_and_compiled_losses(name, data, steps):
     return losses
 
 
-@pytest.mark.parametrize("name", ["dovenet", "cut"])
-def test_compiled_losses_are_the_eager_ones(prepared, monkeypatch, capsys, name):
+# Later, GANs amplify rounding. DualGAN's 1×1 bottleneck, which normalises to nothing but rounding, does so at once.
+@pytest.mark.parametrize(("name", "steps"), [("dovenet", 2), ("cut", 2), ("dualgan", 1)])
+def test_compiled_losses_are_the_eager_ones(prepared, monkeypatch, capsys, name, steps):
     use_backend(monkeypatch, "aot_eager")
     monkeypatch.setattr("bench.device.has_bfloat16", lambda _: False)
-    eager, compiled = eager_and_compiled_losses(name, TrainingData(prepared, CPU), 2)  # later, GANs amplify rounding
+    eager, compiled = eager_and_compiled_losses(name, TrainingData(prepared, CPU), steps)
     torch.testing.assert_close(compiled, eager, rtol=2e-3, atol=2e-3)
     assert "without compiling" not in capsys.readouterr().out
 
