@@ -8,6 +8,8 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from bench.models.hub_client import limit_hub_wait
+
 VGG = "timm/vgg16.tv_in1k"
 INCEPTION = "timm/inception_v3.tv_in1k"
 SAM = "facebook/sam2.1-hiera-tiny"
@@ -26,6 +28,7 @@ def fetch(repo: str) -> Path:
     config, weights = (try_to_load_from_cache(repo, name) for name in (CONFIG, WEIGHTS))
     if isinstance(config, str) and isinstance(weights, str):
         return Path(weights).parent
+    limit_hub_wait()
     try:
         hf_hub_download(repo, CONFIG)
         return Path(hf_hub_download(repo, WEIGHTS)).parent

@@ -14,6 +14,7 @@ from bench.console import say
 from bench.data.sources.layout import is_copy
 from bench.data.sources.readers.parquet import config_of
 from bench.errors import UserError, listing, suggestion
+from bench.models.hub_client import limit_hub_wait
 from bench.seeds import derive_seed
 
 PREFIX = "hf://datasets/"
@@ -36,6 +37,7 @@ def _download(address: str) -> Path:
     if not (parts := _ADDRESS.fullmatch(unquote(address))):
         raise UserError(f"{PREFIX}{address} is not of the form {PREFIX}OWNER/NAME[@REVISION][/CONFIG].")
     repo, revision, config = parts.groups()
+    limit_hub_wait()
     try:
         files = list_repo_files(repo, repo_type="dataset", revision=revision)
         configs = _listed_configs(repo, revision) if "README.md" in files else {}

@@ -64,6 +64,7 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
         monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "assets"))
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", str(10**12))  # more than any socket's timer holds
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
         yield files, requests
