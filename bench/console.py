@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 LOG_SECONDS = 10.0  # the longest that a log stays silent while work advances
 
-T = TypeVar("T")
 
 console = Console(markup=False, emoji=False, highlight=False)  # users' names are text, never markup
 if not console.is_terminal:
@@ -73,7 +72,7 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(task, completed=share)
 
 
-def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int) -> Iterator[T]:
     with progress_bar(description) as advance:
         for done, item in enumerate(items, 1):
             yield item

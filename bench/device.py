@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,8 +14,6 @@ import torch
 from torch import Tensor, nn
 
 from bench.errors import UserError
-
-Net = TypeVar("Net", bound=nn.Module)
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -127,7 +124,7 @@ def layout_of(net: nn.Module, device: torch.device) -> torch.memory_format:
     return torch.channels_last if channels_last else torch.contiguous_format
 
 
-def to_device(net: Net, device: torch.device) -> Net:
+def to_device[Net: nn.Module](net: Net, device: torch.device) -> Net:
     layout = torch.channels_last if layout_of(net, device) == torch.channels_last else torch.preserve_format
     return net.to(device, memory_format=layout)  # type: ignore[call-overload]
 
@@ -136,7 +133,7 @@ def in_layout_of(net: nn.Module, x: Tensor) -> Tensor:
     return x if layout_of(net, x.device) == torch.channels_last else x.contiguous()
 
 
-def freeze(net: Net, device: torch.device, *, mixed: bool = True) -> Net:
+def freeze[Net: nn.Module](net: Net, device: torch.device, *, mixed: bool = True) -> Net:
     """Prepare for inference. For `mixed_precision`, convolution weights are cast once, not on every call."""
     to_device(net, device).eval().requires_grad_(False)
     if mixed and has_bfloat16(device):

@@ -5,18 +5,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import TypeVar
 
 from bench.console import track
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = min(8, CORES)
 
 
-def parallel_map(work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS) -> Generator[R, None, None]:
+def parallel_map[T, R](work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS) -> Generator[R, None, None]:
     """Map on threads, in order. Only a few results are prefetched, so memory stays bounded."""
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(workers) as pool:
@@ -28,11 +24,11 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], workers: int = WORK
             yield pending.popleft().result()
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
     """Map on threads, with progress. Even if it is interrupted, no work goes on once it has returned."""
     with closing(parallel_map(work, items)) as results:
         return list(track(results, description, len(items)))
 
 
-def chunked(items: Sequence[T], size: int) -> list[Sequence[T]]:
+def chunked[T](items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -20,7 +20,7 @@ from bench.seeds import derive_seed
 ENTRY_POINT = "leafbench.methods"
 
 # A name, `path/to/file.py:Class`, `package.module:Class`, the class itself, or what `portable` made of it.
-MethodSpec = str | bytes | type[Method]
+type MethodSpec = str | bytes | type[Method]
 
 _CLASSES = (
     "bench.baselines.composite:Composite",

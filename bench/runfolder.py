@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -48,11 +48,11 @@ class Entry:
     error: str = ""
 
     @classmethod
-    def open(cls, folder: Path) -> "Entry | None":
+    def open(cls, folder: Path) -> Self | None:
         record = folder / "entry.json"
         return cls(folder=folder, **read_record(record)) if record.exists() else None
 
-    def save(self) -> "Entry":
+    def save(self) -> Self:
         write_record(self.folder / "entry.json", {k: v for k, v in asdict(self).items() if k != "folder"})
         return self
 
@@ -103,7 +103,7 @@ class Run:
     remarks: list[str]  # tracks that could not run, and why
 
     @classmethod
-    def open(cls, root: Path) -> "Run":
+    def open(cls, root: Path) -> Self:
         if not is_run(root):
             raise UserError(f"{root} is not a run: it has no {RECORD} of ours. Make one with: python -m bench run")
         record = read_record(root / RECORD)
@@ -118,7 +118,7 @@ class Run:
         settings: RunSettings,
         weights: dict[str, str] | None = None,
         remarks: list[str] | None = None,
-    ) -> "Run":
+    ) -> Self:
         """Return the new or continued run, unsaved. Refuses if anything that it was started with has changed."""
         settings, weights = replace(settings, size=data.size, data_hash=data.hash), weights or {}
         stored = RunSettings(protocol=PROTOCOL)
@@ -131,10 +131,10 @@ class Run:
         return cls(root, place, data.synthetic, replace(stored, **settings.given()), weights, remarks or [])
 
     @classmethod
-    def begin(cls, root: Path, data: PreparedSet, settings: RunSettings) -> "Run":
+    def begin(cls, root: Path, data: PreparedSet, settings: RunSettings) -> Self:
         return cls.proposed(root, data, settings).save()
 
-    def save(self) -> "Run":
+    def save(self) -> Self:
         record = {"set": self.set, "drawn": self.synthetic, "settings": self.settings.given()}
         write_record(self.root / RECORD, record | {"weights": self.weights, "remarks": self.remarks})
         return self

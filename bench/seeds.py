@@ -2,13 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 SEED = 42
-
-T = TypeVar("T")
 
 
 def derive_seed(*parts: object) -> int:
@@ -20,5 +17,5 @@ def seeded_rng(*parts: object) -> np.random.Generator:
     return np.random.default_rng(derive_seed(*parts))
 
 
-def pick(items: Sequence[T], rng: np.random.Generator) -> T:
+def pick[T](items: Sequence[T], rng: np.random.Generator) -> T:
     return items[int(rng.integers(len(items)))]

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 SLOPE = 0.2  # of every leaky ReLU
-
-Net = TypeVar("Net", bound=nn.Module)
 
 
 def full_precision(x: Tensor) -> AbstractContextManager[object]:
@@ -71,7 +68,7 @@ def normal(weight: Tensor) -> Tensor:
     return nn.init.normal_(weight, std=0.02)
 
 
-def initialise(net: Net, init: Callable[[Tensor], Tensor] = normal) -> Net:
+def initialise[Net: nn.Module](net: Net, init: Callable[[Tensor], Tensor] = normal) -> Net:
     """Initialise convolution and linear weights with `init`, and zero their biases."""
     for layer in net.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):

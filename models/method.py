@@ -14,8 +14,8 @@ from bench.models.optim import constant
 
 FULL_SIZE = 256
 
-Track = Literal["harmonization", "ablation", "translation"]
-Losses = dict[str, Tensor]
+type Track = Literal["harmonization", "ablation", "translation"]
+type Losses = dict[str, Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)

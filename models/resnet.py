@@ -9,7 +9,7 @@ from bench.models.method import Scale
 from bench.models.norms import InstanceNorm, LayerNorm
 from bench.models.unet import Block
 
-Activation = Callable[[], nn.Module]
+type Activation = Callable[[], nn.Module]
 
 
 class Residual(nn.Module):

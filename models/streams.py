@@ -6,15 +6,12 @@ its forward pass, so those overlap too.
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-T = TypeVar("T")
 
-
-def concurrently(calls: Sequence[partial[T]], device: torch.device) -> list[T]:
+def concurrently[T](calls: Sequence[partial[T]], device: torch.device) -> list[T]:
     """Make the calls in order, each on its own stream if the device has any. None may write what another reads."""
     if device.type != "cuda" or torch.compiler.is_compiling():
         return [call() for call in calls]

@@ -13,7 +13,7 @@ from bench.models.norms import InstanceNorm
 
 CHANNELS = (64, 128, 256, 512, 512, 512, 512, 512)
 
-Block = Callable[[int], nn.Module]  # channels -> layer
+type Block = Callable[[int], nn.Module]  # channels -> layer
 
 
 class RegionNorm(nn.Module):

@@ -18,7 +18,7 @@ from bench.baselines.rainnet import RainNet
 from bench.baselines.unit import Unit
 from bench.models.method import Method, Scale
 
-Pairs = Iterator[tuple[str, str]]  # our name for a layer, and the authors'
+type Pairs = Iterator[tuple[str, str]]  # our name for a layer, and the authors'
 
 # Within a layer, our name for a tensor and the authors', where they differ.
 _TENSORS = {

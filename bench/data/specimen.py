@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -11,7 +12,7 @@ from bench.data.files.masks import LOSSY, foreground_of, mask_of
 from bench.data.sources.photo import Photo
 from bench.errors import UserError
 
-Picture = str | Path | Image.Image | np.ndarray
+type Picture = str | Path | Image.Image | np.ndarray
 
 MIN_LEAF_PIXELS = 64
 
@@ -31,7 +32,7 @@ class Specimen:
         self.source = source or (str(photo) if isinstance(photo, str | Path) else "")
 
     @classmethod
-    def open(cls, photo: Picture, mask: Picture | None = None) -> "Specimen":
+    def open(cls, photo: Picture, mask: Picture | None = None) -> Self:
         """Read a photo with its mask or annotation. Without one, SAM 2.1 finds the main leaf."""
         if isinstance(mask, str | Path):
             leaf = cls(photo, mask)

@@ -28,7 +28,7 @@ BATCH_NORM_RATE = 1e-3
 BACKBONE_RATE, HEAD_RATE = 2e-5, 2e-3  # without batch norm, a higher rate destroys the pretrained features
 GENERATED_SHARE = 0.5  # of a class's samples, where it has generated images
 
-Pool = Sequence[np.ndarray]  # one class's photos, uint8 (size, size, 3)
+type Pool = Sequence[np.ndarray]  # one class's photos, uint8 (size, size, 3)
 
 
 class Classifier(nn.Module):

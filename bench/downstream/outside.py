@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class OutsideImages:
     files: dict[str, list[Path]]  # by class
 
     @classmethod
-    def open(cls, folder: Path, data: PreparedSet, hosts: Hosts) -> "OutsideImages":
+    def open(cls, folder: Path, data: PreparedSet, hosts: Hosts) -> Self:
         """List the images, but for near-duplicates of held-out photos, which the classifier must not train on."""
         found = find_images(folder, data.labels, hosts.diseases)
         held_out = data.perceptual_hashes(x.real for split in HELD_OUT for x in data.photos(split))

@@ -10,7 +10,7 @@ from bench.seeds import SEED, seeded_rng
 
 REAL, GENERATED, ALL_REAL = "real", "generated", "all-real"  # the baseline, `generate`'s defaults, and the ceiling
 
-Predictions = Mapping[str, Mapping[int, np.ndarray]]  # by condition, then by draw
+type Predictions = Mapping[str, Mapping[int, np.ndarray]]  # by condition, then by draw
 
 
 def class_f1(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import torch
 
@@ -29,7 +30,7 @@ SHIPPED = Path(leaftone.__file__).with_name("weights") / DEFAULT
 DEFAULT_MODE = AutoMix.mode
 COMPARED_PHOTOS = 5  # of a run's training photos, to tell whether it was made from some data
 
-ModelSpec = MethodSpec | Path
+type ModelSpec = MethodSpec | Path
 
 
 def modes() -> dict[str, type[Synthesizer]]:
@@ -45,7 +46,7 @@ class LoadedModel:
     checkpoint: Checkpoint | None = None
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint, device: torch.device, own: Sequence[MethodSpec] = ()) -> "LoadedModel":
+    def load(cls, checkpoint: Checkpoint, device: torch.device, own: Sequence[MethodSpec] = ()) -> Self:
         if checkpoint.model not in (methods := all_methods(own)):
             raise UserError(
                 f"The weights in {checkpoint.folder} are of {checkpoint.model!r}, which is not a built-in method. "

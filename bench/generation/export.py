@@ -43,7 +43,7 @@ MANIFEST = [
 ]
 _BESIDE = {"masks": ".png", "lesions": ".png", "labels": ".txt", "boxes": ".txt"}
 
-LabelledLeaf = tuple[str, np.ndarray, np.ndarray]  # its class, its mask, and the mask of its lesions
+type LabelledLeaf = tuple[str, np.ndarray, np.ndarray]  # its class, its mask, and the mask of its lesions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from bench.synthesis.translation import Translation
 
 FEW_DONORS = 3
 
-Classes = Mapping[str, Sequence[LazyLeaf]]
+type Classes = Mapping[str, Sequence[LazyLeaf]]
 
 
 def training_leaves(classes: Classes, label: str, device: torch.device, host: str | None) -> TrainingLeaves:
@@ -120,5 +120,5 @@ class Plan:
         order = seeded_rng(*name).permutation(len(hosts)).take(range(task.index, task.index + ATTEMPTS), mode="wrap")
         synthesizer = self.synthesizers[task.disease]
         return synthesizer.generate(
-            [hosts[n] for n in order], *name, task.index, drop_failures=True, healthy=bool(task.control)
+            [hosts[n] for n in order.tolist()], *name, task.index, drop_failures=True, healthy=bool(task.control)
         )

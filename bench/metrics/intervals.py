@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -38,18 +39,18 @@ class Estimate:
     deviations: pd.Series
 
     @classmethod
-    def bootstrap(cls, seeds: Sequence[float], resampled: pd.Series) -> "Estimate":
+    def bootstrap(cls, seeds: Sequence[float], resampled: pd.Series) -> Self:
         return cls(seeds, (resampled - resampled.mean()) / math.sqrt(len(resampled) - 1))
 
     @classmethod
-    def jackknife(cls, seeds: Sequence[float], without: Sequence[pd.Series]) -> "Estimate":
+    def jackknife(cls, seeds: Sequence[float], without: Sequence[pd.Series]) -> Self:
         """Estimate a statistic of independent samples, from its value without each of their named items."""
         if not all(map(len, without)):
             return cls(seeds, pd.Series({"too few": np.nan}))
         return cls(seeds, pd.concat([(x - x.mean()) * math.sqrt(1 - 1 / len(x)) for x in without]))
 
     @classmethod
-    def mean(cls, parts: Sequence["Estimate"]) -> "Estimate":
+    def mean(cls, parts: Sequence[Self]) -> Self:
         """Average estimates of the same seeds. A photo that several share moves them together."""
         deviations = pd.concat([x.deviations for x in parts]).groupby(level=0).sum(min_count=1)
         return cls(np.mean([x.seeds for x in parts], 0).tolist(), deviations / len(parts))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 import pandas as pd
 
@@ -33,7 +34,7 @@ OF_THE_SET = "classes", "dataset"  # they are kept if the set is gone
 ALWAYS_WRITTEN = "harmonization", "ablation", "translation", "efficiency", "diversity"
 TABLES = tuple(dict.fromkeys([*LAYOUTS, *SETUP, *UTILITY, LOSSES, TSNE]))
 
-Chosen = tuple[Sequence[str], Sequence[str]]  # the cases and the models of the side-by-side figures
+type Chosen = tuple[Sequence[str], Sequence[str]]  # the cases and the models of the side-by-side figures
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Report:
     tables: dict[str, pd.DataFrame]  # those with rows, by the name of their CSV file
 
     @classmethod
-    def open(cls, folder: Path) -> "Report":
+    def open(cls, folder: Path) -> Self:
         return cls(folder, _read_tables(folder, LAYOUTS))
 
     @property

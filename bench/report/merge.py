@@ -19,7 +19,7 @@ ROW_KEYS = dict.fromkeys([*RANKED_BY, "diversity", "efficiency", "breakdown", TS
     LOSSES: ("model", "track"),
 }
 
-Tables = Mapping[str, pd.DataFrame]
+type Tables = Mapping[str, pd.DataFrame]
 
 
 def merge(newer: Tables, older: Tables, places: tuple[Path, Path]) -> dict[str, pd.DataFrame]:

@@ -15,7 +15,7 @@ from bench.report.text import context
 
 TEMPLATES = Path(__file__).with_name("templates")
 
-Grid = list[tuple[str, list[Path]]]  # columns of pictures, each under a heading
+type Grid = list[tuple[str, list[Path]]]  # columns of pictures, each under a heading
 
 _templates = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True)
 

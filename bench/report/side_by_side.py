@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,7 +21,7 @@ class Tile:
     caption: str = ""
     before: np.ndarray | None = None  # shown left of a before/after slider
 
-    def as_shown(self, zoom: float, x: float, y: float, slider: float = 0.5) -> "Tile":
+    def as_shown(self, zoom: float, x: float, y: float, slider: float = 0.5) -> Self:
         """Crop to what a zoom about the point (x, y) shows, split at the slider. All but `zoom` are from 0 to 1."""
         if self.pixels is None:
             return self

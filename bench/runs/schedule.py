@@ -27,7 +27,7 @@ SMALL_BATCH = 4  # up to here, a step leaves much of a GPU idle
 JOBS_PER_GPU = 4
 JOB_BYTES = 12 * 2**30  # of a GPU's memory, allowed for each job that shares it
 
-Submit = Callable[[Job], Future[Entry]]
+type Submit = Callable[[Job], Future[Entry]]
 
 
 def slots(device: torch.device) -> int:

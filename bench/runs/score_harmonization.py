@@ -22,7 +22,7 @@ from bench.tables import write_csv
 STAGE = "harmonization"
 CPU_PIXELS, GPU_PIXELS = 2**16, 2**22  # in a batch
 
-Scored = tuple[Path, dict[str, object], np.ndarray]  # an entry's folder, a row of its table, and its output
+type Scored = tuple[Path, dict[str, object], np.ndarray]  # an entry's folder, a row of its table, and its output
 
 
 def score_harmonizers(run: Run, entries: list[Entry], inception: Inception, lpips: Lpips) -> None:

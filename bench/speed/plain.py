@@ -33,7 +33,14 @@ def plain_batches(data: TrainingData, size: int) -> Iterator[Batch]:
     """Yield batches from a DataLoader that decodes files, in worker processes if there is a GPU to keep busy."""
     files = [[x.files[x.numbers[row % len(x)]] for x in data.columns] for row in range(max(map(len, data.columns)))]
     workers = WORKERS if data.device.type == "cuda" else 0
-    loader: DataLoader[list[Path]] = DataLoader(files, size, True, num_workers=workers, collate_fn=_decode)  # type: ignore[arg-type]
+    loader: DataLoader[list[Path]] = DataLoader(
+        files,  # type: ignore[arg-type]
+        size,
+        shuffle=True,
+        num_workers=workers,
+        collate_fn=_decode,
+        persistent_workers=workers > 0,
+    )
     return (Batch(*(part.to(data.device) for part in parts)) for _ in count() for parts in loader)
 
 

@@ -15,7 +15,7 @@ CHANCE = 0.5
 MARGIN = 0.1  # accuracy this close to chance counts as equivalent to it
 _ASKED = {"whole": "as a whole", "lesion": "by the lesions"}
 
-ByQuestion = dict[str, dict[str, Any]]
+type ByQuestion = dict[str, dict[str, Any]]
 
 
 def analyse(votes: pd.DataFrame) -> dict[str, Any]:

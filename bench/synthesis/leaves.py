@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from itertools import cycle
+from typing import Self
 
 import numpy as np
 import torch
@@ -41,7 +42,7 @@ class LazyLeaf:
     read: Callable[[], Specimen]
 
     @classmethod
-    def of(cls, specimen: Specimen) -> "LazyLeaf":
+    def of(cls, specimen: Specimen) -> Self:
         return cls(specimen.source, lambda: specimen)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ class Silhouette:
     area: int
 
     @classmethod
-    def of(cls, mask: np.ndarray) -> "Silhouette":
+    def of(cls, mask: np.ndarray) -> Self:
         small = working_copy(mask)
         points = outline(small)
         return cls(small, points, ~in_frame(points, small.shape, 1.5), int(np.count_nonzero(small)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError
@@ -49,7 +49,7 @@ class Checkpoint:
     variant: str = ""
 
     @classmethod
-    def open(cls, place: str | Path) -> "Checkpoint":
+    def open(cls, place: str | Path) -> Self:
         """Read the config of a model, given its folder, a file in it, or its hub id."""
         folder = _locate(place)
         config, known = read_record(folder / CONFIG), {field.name for field in fields(TrainingRecord)}

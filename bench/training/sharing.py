@@ -8,19 +8,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import TypeVar
 
 import torch
 
 from bench.device import preserved_rng, synchronize, tuned_convolutions
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _thread = threading.local()
 
 
-def share_device(work: Callable[[T], R], items: Sequence[T], device: torch.device, at_once: int) -> Iterator[R]:
+def share_device[T, R](work: Callable[[T], R], items: Sequence[T], device: torch.device, at_once: int) -> Iterator[R]:
     """Work on several items at once, and yield each result as it is ready. An interruption stops them all."""
     lock, stopping = threading.Lock(), threading.Event()
 

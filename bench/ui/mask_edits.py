@@ -28,7 +28,7 @@ class Click(NamedTuple):
     new_leaf: bool  # a region that it adds is a leaf of its own, even if it touches another
 
 
-Edit = Click | None  # None clears the mask
+type Edit = Click | None  # None clears the mask
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Refusal:
     html: str
 
 
-Reply = str | Path | Refusal  # the form's HTML, or a file to download
+type Reply = str | Path | Refusal  # the form's HTML, or a file to download
 
 
 def panel(name: str, handle: Callable[[Form], Reply]) -> None:

@@ -20,7 +20,7 @@ MAX_CLIPPED = 0.15  # share of the leaf, beyond what the photo had
 MAX_BLUE = 0.05
 MAX_RED = 0.15
 
-Styles = dict[str, dict[str, Reference]]  # style -> the reference's name -> its statistics
+type Styles = dict[str, dict[str, Reference]]  # style -> the reference's name -> its statistics
 
 
 def rejection_reason(before: np.ndarray, after: np.ndarray) -> str | None:

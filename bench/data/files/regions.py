@@ -11,8 +11,8 @@ from pycocotools import mask as coco_mask
 from bench.data.files.masks import WrongMaskError
 from bench.names import words_of
 
-Shape = tuple[int, ...]  # height, width
-Rle = dict[str, Any]  # COCO's run lengths: `size`, and compressed `counts`
+type Shape = tuple[int, ...]  # height, width
+type Rle = dict[str, Any]  # COCO's run lengths: `size`, and compressed `counts`
 
 INSIDE = 0.8  # the share of a lesion that lies on its leaf
 # The largest share of its leaf that a shape may cover, and be a lesion because it is inside.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,6 @@ class Composite:
 
 
 LEAF_COLUMNS = [field.name for field in fields(Leaf)]
-Row = TypeVar("Row", Leaf, Composite)
 
 
 def data_note(synthetic: bool) -> str:
@@ -87,7 +86,7 @@ class PreparedSet:
     summary: dict[str, Any]
 
     @classmethod
-    def open(cls, root: Path) -> "PreparedSet":
+    def open(cls, root: Path) -> Self:
         if not is_prepared(root):
             raise UserError(f"{root} is not a prepared set. Make one with: python -m bench prepare PHOTOS --out SET")
         record = read_record(root / RECORD)
@@ -140,6 +139,6 @@ class PreparedSet:
         return list(parallel_map(lambda path: perceptual_hash(thumbnail(read_photo(path))), self.paths(names)))
 
 
-def _rows(row_type: type[Row], table: pd.DataFrame) -> list[Row]:
+def _rows[Row: (Leaf, Composite)](row_type: type[Row], table: pd.DataFrame) -> list[Row]:
     columns = [field.name for field in fields(row_type) if field.name in table]
     return [row_type(**record) for record in table[columns].to_dict("records")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -25,7 +26,7 @@ class Keypoints:
     descriptors: np.ndarray  # uint8 (N, 64), which a mirrored photo shares
 
     @classmethod
-    def detect(cls, grey: np.ndarray) -> "Keypoints":
+    def detect(cls, grey: np.ndarray) -> Self:
         found, descriptors = cv2.SIFT.create(KEYPOINTS, contrastThreshold=0.005).detectAndCompute(grey, None)
         if not found:
             return cls(np.zeros((0, 2), np.float32), np.zeros((0, 64), np.uint8))

@@ -24,7 +24,7 @@ BOX_AND_POINT = [TOP_LEFT, BOTTOM_RIGHT, ON_LEAF]
 GRID = np.array([(x, y) for x in (0.3, 0.5, 0.7) for y in (0.3, 0.5, 0.7)])
 CENTRE_BOXES = np.array([[[margin] * 2, [1 - margin] * 2, [0.5, 0.5]] for margin in (0.1, 0.03)])
 
-Click = tuple[float, float, bool]  # x and y as shares of the width and height, and whether it is on the leaf
+type Click = tuple[float, float, bool]  # x and y as shares of the width and height, and whether it is on the leaf
 
 
 @contextmanager

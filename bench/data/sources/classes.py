@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from bench.console import say
 from bench.data.sources.crops import (
@@ -35,7 +36,7 @@ class Hosts:
     diseases: dict[str, str | None]  # every other class, by name -> its host, if its crop has a healthy class
 
     @classmethod
-    def find(cls, labels: Collection[str], healthy: Sequence[str] | None = None) -> "Hosts":
+    def find(cls, labels: Collection[str], healthy: Sequence[str] | None = None) -> Self:
         """Read the classes' names. Each item of `healthy` names one more healthy class, or is DISEASE=CLASS."""
         labels = sorted(labels)
         items = [_parse(item, labels) for item in ([healthy] if isinstance(healthy, str) else healthy or ())]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Photo:
     boxes: tuple[Box, ...] = ()  # of a photo whose leaves are not outlined: each prompts an automatic mask
 
     @classmethod
-    def with_mask(cls, path: Path, mask: Path) -> "Photo":
+    def with_mask(cls, path: Path, mask: Path) -> Self:
         """Pair one photo with a mask picture or an annotation."""
         annotation = from_file(mask, path)
         return cls(path, path.name, "", None, annotation, annotation if annotation.lesions else None)
@@ -117,7 +118,7 @@ class Source:
     split_from: str = ""
     annotations: dict[str, Annotation] = field(default_factory=dict)  # the user's own, boxes too, by photo
 
-    def limited(self, limit: int | None) -> "Source":
+    def limited(self, limit: int | None) -> Self:
         """Keep at most `limit` photos a class. A larger limit keeps the photos of a smaller one."""
         classes = defaultdict(list)
         for photo in sorted(self.photos, key=lambda photo: derive_seed(SEED, photo.name)):

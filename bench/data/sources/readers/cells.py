@@ -10,7 +10,7 @@ from typing import Any
 
 from bench.tables import unguard
 
-Row = list[str]
+type Row = list[str]
 
 
 def csv_rows(text: str) -> list[Row]:

@@ -10,7 +10,7 @@ from bench.data.files.regions import Shape
 COLUMN = "objects"
 OVERRUN = 1.05  # a box may be drawn this far beyond its photo
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 class Object(NamedTuple):
