@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from bench.conversion.layouts import LAYOUTS, Layout
@@ -13,6 +12,7 @@ from bench.files import fingerprint
 from bench.models.method import Method, Scale
 from bench.models.pretrained import CONFIG, WEIGHTS
 from bench.outputs import OutputFiles, output_folder
+from bench.torch_files import load_weights
 from bench.training.checkpoint import TrainingRecord, save_model, uninitialised
 
 # Old versions of PyTorch saved these for instance norms too, and the authors' loaders discard them.
@@ -108,7 +108,7 @@ def _read(path: Path) -> dict[str, Tensor]:
     if not path.is_file():
         raise UserError(f"{path} is a folder. Name the files in it." if path.is_dir() else f"{path} does not exist.")
     try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
+        saved = load_weights(path)
     except Exception as error:  # a damaged pickle can raise anything
         raise UserError(
             f"{path} is not a PyTorch file of tensors alone. It may be damaged or not fully downloaded, or it may hold "

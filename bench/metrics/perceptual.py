@@ -1,6 +1,7 @@
 """LPIPS (Zhang et al., CVPR 2018), split in two so that one reference's features serve every model."""
 
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,6 +9,11 @@ from torch import Tensor
 
 from bench.device import freeze, mixed_precision, to_input
 from bench.models.pretrained import ImagenetNorm, vgg_stages
+from bench.torch_files import load_weights
+
+
+def channel_weights() -> dict[str, Tensor]:
+    return load_weights(Path(str(distribution("lpips").locate_file("lpips/weights/v0.1/vgg.pth"))))
 
 
 class Lpips:
@@ -16,9 +22,8 @@ class Lpips:
     def __init__(self, device: torch.device) -> None:
         self.device, self.stages = device, freeze(vgg_stages(), device)
         self.normalise = ImagenetNorm().to(device)
-        file = distribution("lpips").locate_file("lpips/weights/v0.1/vgg.pth")
-        learned = torch.load(str(file), map_location=device, weights_only=True)
-        self.weights = [learned[f"lin{stage}.model.1.weight"].flatten() for stage in range(5)]
+        learned = channel_weights()
+        self.weights = [learned[f"lin{stage}.model.1.weight"].flatten().to(device) for stage in range(5)]
 
     @torch.inference_mode()
     def features(self, photos: np.ndarray) -> list[Tensor]:

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from bench.metrics.perceptual import channel_weights
 from bench.models.method import Batch, Losses, Method, Scale
 from bench.models.pretrained import INCEPTION, WEIGHTS, fetch, vgg_stages
 from bench.parallel import WORKERS, chunked
@@ -62,7 +63,8 @@ def stock_lpips() -> nn.Module:
     import lpips
 
     with warnings.catch_warnings(action="ignore"):
-        net = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        net = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    net.load_state_dict(channel_weights(), strict=False)  # as it would itself, if PyTorch still read its file
     for own, loaded in zip(net.net.parameters(), vgg_stages().parameters(), strict=True):
         own.data = loaded.data
     return net.eval()
