@@ -25,7 +25,7 @@ from bench.synthesis.diagnosis import DISEASED, HEALTHY, NO_LEAF, WEIGHTS, mean_
 
 PHOTOS = 150  # of a crop's healthy leaves, and of its diseased ones
 MIN_BACKGROUND = 0.06  # share of the photo
-INVERSE_PENALTY = 40.0
+PENALTY = 0.025
 
 
 def background(leaf: Specimen) -> Specimen | None:
@@ -48,7 +48,7 @@ def examples(crop: Path) -> Iterator[tuple[str, Specimen]]:
 
 
 def fit(rows: pd.DataFrame) -> LogisticRegression:
-    probe = LogisticRegression(C=INVERSE_PENALTY, class_weight="balanced", max_iter=1000)
+    probe = LogisticRegression(alpha=PENALTY, class_weight="balanced", max_iter=1000)
     return probe.fit(list(rows["features"]), rows["truth"])
 
 

@@ -18,7 +18,7 @@ from bench.parallel import chunked, parallel_map
 
 FINE_TUNED, FROZEN = "fine-tuned", "frozen"
 HELD_OUT = "val", "test"
-PROBE_C = 100.0  # inverse strength of the probe's regularisation, on unit features
+PROBE_PENALTY = 0.01  # the strength of the probe's regularisation, on unit features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +113,6 @@ class Trainer:
                 labels += [label] * len(rows)
                 weights += [share / len(rows)] * len(rows)
         scale = np.mean(list(map(len, real)))
-        return LogisticRegression(C=PROBE_C, max_iter=1000).fit(
+        return LogisticRegression(alpha=PROBE_PENALTY, max_iter=1000).fit(
             np.concatenate(features), labels, scale * np.array(weights)
         )
