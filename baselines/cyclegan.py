@@ -4,8 +4,6 @@ ICCV 2017.
 It follows the released code, in which the identity loss is on.
 """
 
-from functools import partial
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,9 +13,8 @@ from bench.models.augment import crop_apart
 from bench.models.layers import initialise
 from bench.models.losses import least_squares, least_squares_critic
 from bench.models.method import Batch, Losses, Method, Recipe, Scale
-from bench.models.optim import adam, descend, frozen, hold_then_decay
+from bench.models.optim import adam, descend, hold_then_decay
 from bench.models.resnet import ResnetGenerator, patch_discriminator
-from bench.models.streams import concurrently
 
 CROP = 256 / 286
 CYCLE_WEIGHT = 10.0
@@ -79,29 +76,24 @@ class CycleGan(Method):
         return {}
 
     def step(self, batch: Batch) -> Losses:
-        device, reverse = batch.image.device, Batch(batch.target, batch.target_mask, batch.image, batch.mask)
-        directions = (self.net, batch), (self.back, reverse)
-        there, back = concurrently([partial(net, torch.cat([x.image, x.target])) for net, x in directions], device)
-        with frozen(self.critics):  # in this order, each generator stays on its stream
-            calls = partial(self._losses, 1, reverse, back, self.net), partial(self._losses, 0, batch, there, self.back)
-            one, other = concurrently(calls, device)
-        losses = {key: one[key] + other[key] for key in one}
+        reverse = Batch(batch.target, batch.target_mask, batch.image, batch.mask)
+        there, there_critic = self._direction(batch, self.net, self.back, 0)
+        back, back_critic = self._direction(reverse, self.back, self.net, 1)
+        losses = {key: there[key] + back[key] for key in there}
         descend(self.optimizer, torch.stack(list(losses.values())).sum())
-        critics = partial(self._critic_loss, 0, batch, there), partial(self._critic_loss, 1, reverse, back)
-        losses["critic"] = torch.stack(concurrently(critics, device)).sum()
+        losses["critic"] = there_critic + back_critic
         descend(self.critic_optimizer, losses["critic"])
         return losses
 
-    def _losses(self, domain: int, batch: Batch, outputs: Tensor, back: nn.Module) -> Losses:
-        """Return the weighted losses of a generator's `outputs`, which are for the batch's images, then its targets."""
-        fake, same = outputs.chunk(2)
-        return {
+    def _direction(self, batch: Batch, there: nn.Module, back: nn.Module, domain: int) -> tuple[Losses, Tensor]:
+        """Return the weighted generator losses of one direction, and its discriminator's loss."""
+        fake, same = there(torch.cat([batch.image, batch.target])).chunk(2)
+        critic, shown = self.critics[domain], self.critic_view(fake, batch.mask)
+        losses = {
             "cycle": CYCLE_WEIGHT * F.l1_loss(back(fake), batch.image),
             "identity": IDENTITY_WEIGHT * F.l1_loss(same, batch.target),
-            "adversarial": least_squares(self.critics[domain](self.critic_view(fake, batch.mask)), 1),
+            "adversarial": least_squares(critic(shown), 1),
             **self.extra_losses(batch.image, fake, batch.mask),
         }
-
-    def _critic_loss(self, domain: int, batch: Batch, outputs: Tensor) -> Tensor:
-        fake = self.pools[domain](self.critic_view(outputs.detach()[: len(batch.image)], batch.mask))
-        return least_squares_critic(self.critics[domain], self.critic_view(batch.target, batch.target_mask), fake) / 2
+        real = self.critic_view(batch.target, batch.target_mask)
+        return losses, least_squares_critic(critic, real, self.pools[domain](shown)) / 2

@@ -1,6 +1,5 @@
 """The training step that DoveNet, the improved DoveNet, its ablations and RainNet share."""
 
-from functools import partial
 from typing import ClassVar
 
 import torch
@@ -12,7 +11,6 @@ from bench.models.losses import hinge
 from bench.models.method import Batch, Losses, Method
 from bench.models.optim import adam, descend, frozen
 from bench.models.penalty import gradient_penalty, random_mix
-from bench.models.streams import concurrently
 
 LEARNING_RATE = 2e-4
 
@@ -55,7 +53,7 @@ class AdversarialHarmonizer(Method):
 
     def _scores(self, image: Tensor, mask: Tensor) -> Tensor:
         """Return every critic's scores, (critics, B)."""
-        return torch.stack(concurrently([partial(critic, image, mask) for critic in self.critics], image.device))
+        return torch.stack([critic(image, mask) for critic in self.critics])
 
     def _critic_loss(self, real: Tensor, fake: Tensor, mask: Tensor) -> Tensor:
         scores = self._scores(torch.cat([real, fake]), torch.cat([mask, mask]))
