@@ -8,6 +8,7 @@ from PIL import Image
 from bench.data.files.images import write_image
 from bench.data.sources.folders import read_source
 
+TWO = {"a": "healthy", "b": "rust"}  # two photos, and their classes
 SHAPE = 40, 60
 PHOTO = np.random.default_rng(0).integers(0, 255, (*SHAPE, 3), np.uint8)
 
